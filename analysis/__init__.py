@@ -1,0 +1,1 @@
+"""Metrics, statistical tests, figures and the report. Needs neither torch nor Ray."""

@@ -1,0 +1,1 @@
+"""Balancing methods: training rows in, training rows out."""

@@ -1,0 +1,1 @@
+"""Study files, planning, Ray Tune, MLflow, Optuna and the command line."""

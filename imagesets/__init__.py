@@ -1,0 +1,1 @@
+"""Files to labelled, grouped frames: the cache, splits and thinning."""

@@ -1,0 +1,37 @@
+"""Content keys, so that equal work runs once, and random streams that ignore the order of work."""
+
+import dataclasses
+import hashlib
+import json
+import zlib
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from .options import Method
+
+
+def _describe(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return [value.dtype.str, value.shape, hashlib.sha256(np.ascontiguousarray(value).data).hexdigest()]
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Method):
+        return [value.name, value.version, dict(value)]
+    if isinstance(value, BaseModel):
+        return dict(value)
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.compare}
+    raise TypeError(f"{type(value).__name__} cannot be part of a key")
+
+
+def content_key(*parts: Any) -> str:
+    """A key for arrays, options, dataclasses (less their `compare=False` fields) and JSON values."""
+    text = json.dumps(parts, default=_describe, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+def stream(seed: int, stage: str) -> np.random.Generator:
+    """The random numbers of one stage. They never derive from a key, which would let test labels in."""
+    return np.random.default_rng([seed, zlib.crc32(stage.encode())])

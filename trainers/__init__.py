@@ -1,0 +1,1 @@
+"""Models, the one training step, and prediction."""
