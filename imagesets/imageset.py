@@ -50,6 +50,12 @@ class ImageSet:
     """By the view's label."""
     findings: Mapping[str, Any]
     """What `skewgrid inspect --json` prints, with `warnings`: a list of plain sentences."""
+    digests: tuple[str, ...] = ()
+    """A hash of each file's bytes, beside `paths`."""
+    thumbnails: Pixels | None = None
+    """A tiny grey picture of each frame, by which copies are recognised."""
+    locations: tuple[str, ...] = ()
+    """Where each file lies on this machine, beside `paths`. Part of no key."""
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,9 @@ def _describe(value: Any) -> Any:
     if isinstance(value, BaseModel):
         return dict(value)
     if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.compare}
+        return {
+            field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.compare
+        }
     raise TypeError(f"{type(value).__name__} cannot be part of a key")
 
 
