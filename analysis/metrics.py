@@ -53,7 +53,9 @@ def metrics(labels: np.ndarray, probabilities: np.ndarray, threshold: float = 0.
     labels, probabilities = np.asarray(labels), np.asarray(probabilities, dtype=np.float64)
     counts = np.array(_confusion(labels, probabilities, threshold), dtype=np.float64)
     values = {name: float(value) for name, value in from_counts(*counts).items()}
-    values["roc_auc"], values["average_precision"] = _areas(labels, probabilities)
+    _, tp, fp = ranked_counts(labels, probabilities)
+    areas = from_ranked(np.diff(tp, prepend=0), np.diff(fp, prepend=0))
+    values |= {name: float(value) for name, value in areas.items()}
     values["brier"] = _ratio(float(np.sum((probabilities - labels) ** 2)), len(labels))
     _, predicted, observed = calibration_bins(labels, probabilities)
     values["calibration_error"] = _ratio(float(np.abs(predicted - observed).sum()), len(labels))
@@ -83,12 +85,23 @@ def from_counts(tp: np.ndarray, fn: np.ndarray, fp: np.ndarray, tn: np.ndarray) 
         }
 
 
+def from_ranked(positives: np.ndarray, negatives: np.ndarray) -> dict[str, np.ndarray]:
+    """The two areas, from the samples of each class at each distinct score, falling along the first axis."""
+    tp, fp = np.cumsum(positives, axis=0), np.cumsum(negatives, axis=0)
+    total, total_negative = positives.sum(axis=0), negatives.sum(axis=0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return {
+            "roc_auc": np.sum(negatives * (tp - positives / 2), axis=0) / (total * total_negative),
+            "average_precision": np.sum(positives * tp / np.maximum(tp + fp, 1), axis=0) / total,
+        }
+
+
 def ranked_counts(labels: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The distinct scores, falling, and how many positives and negatives score at least each."""
     probabilities = np.asarray(probabilities, dtype=np.float64)
     order = np.argsort(-probabilities)
     scores = probabilities[order]
-    last = np.append(np.flatnonzero(np.diff(scores)), len(scores) - 1)
+    last = np.flatnonzero(np.diff(scores, append=-np.inf))
     tp = np.cumsum(np.asarray(labels)[order] == 1)[last]
     return scores[last], tp, last + 1 - tp
 
@@ -97,7 +110,7 @@ def calibration_bins(
     labels: np.ndarray, probabilities: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Per bin of equal width: the samples, the sum of their probabilities, and the positives."""
-    index = np.searchsorted(np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1], probabilities)
+    index = calibration_bin(probabilities)
     return (
         np.bincount(index, minlength=CALIBRATION_BINS),
         np.bincount(index, weights=probabilities, minlength=CALIBRATION_BINS),
@@ -105,13 +118,8 @@ def calibration_bins(
     )
 
 
-def _areas(labels: np.ndarray, probabilities: np.ndarray) -> tuple[float, float]:
-    if not np.any(labels == 1):
-        return math.nan, math.nan
-    _, tp, fp = ranked_counts(labels, probabilities)
-    new_tp, new_fp = np.diff(tp, prepend=0), np.diff(fp, prepend=0)
-    roc_auc = _ratio(float(np.sum(new_fp * (tp - new_tp / 2))), float(tp[-1] * fp[-1]))
-    return roc_auc, float(np.sum(new_tp * tp / (tp + fp)) / tp[-1])
+def calibration_bin(probabilities: np.ndarray) -> np.ndarray:
+    return np.searchsorted(np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1], probabilities)
 
 
 def _confusion(labels: np.ndarray, probabilities: np.ndarray, threshold: float) -> tuple[int, int, int, int]:
