@@ -11,7 +11,7 @@ from .classes import Catalogue
 from .clips import cut
 from .dataset import Dataset, Frames
 from .entries import some
-from .findings import findings
+from .findings import Evidence, findings
 from .groups import group_files
 from .index import Index
 from .keys import content_key
@@ -70,7 +70,7 @@ def build(job: Job, listed: Catalogue, stamped: list[tuple[int, int, int]]) -> I
     number = {name: label for label, name in enumerate(listed.classes)}
     labels = np.repeat([number[clip.label] for clip in clips], counts)
     thumbnails = np.load(folder / THUMBNAILS, mmap_mode="r")
-    grouping = group_files(kept, of_frame, thumbnails, job.dataset.group_similar)
+    grouping = group_files(kept, of_frame, labels, thumbnails, job.dataset.group_similar)
     digests = [file.digest for file in kept]
     return Index(
         arrays={
@@ -89,7 +89,7 @@ def build(job: Job, listed: Catalogue, stamped: list[tuple[int, int, int]]) -> I
         side=side,
         channels=channels,
         moving=moving,
-        findings=findings(listed, files, kept, of_frame, labels, grouping, unreadable, damaged),
+        findings=findings(Evidence(listed, files, kept, of_frame, labels, grouping, unreadable, damaged)),
     )
 
 

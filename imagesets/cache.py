@@ -20,7 +20,7 @@ from .options import InputError
 from .views import View
 from .workers import Failure, Workers
 
-VERSION = 1
+VERSION = 2
 """Raise it when the same files start to give other frames, pixels or groups."""
 THUMBNAILS = "thumbnails.npy"
 
