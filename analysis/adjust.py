@@ -38,7 +38,7 @@ def true_hypothesis_counts(methods: int) -> tuple[int, ...]:
 
 
 def bergmann_hommel(p: np.ndarray, methods: int, *, monotone: bool = True) -> np.ndarray:
-    """For pairs in the order of `np.triu_indices`. `monotone` keeps the raw p-values' order, as scmamp does."""
+    """For pairs in the order of `np.triu_indices`. `monotone` keeps the raw p-values' order."""
     sets = _exhaustive_sets(methods)
     bound = sets.sum(axis=1) * np.where(sets, p, 1.0).min(axis=1)
     adjusted = np.minimum(1.0, (sets * bound[:, None]).max(axis=0))

@@ -13,7 +13,7 @@ from .results import Predictions
 
 DRAWS = 1000
 _WEIGHTS_AT_ONCE = 2_000_000
-_FROM_COUNTS = tuple(metrics.from_counts(*np.ones(4)))
+_FROM_COUNTS = tuple(metrics.from_counts(*np.ones((4, 1))))
 _RESAMPLED = (*_FROM_COUNTS, "roc_auc", "average_precision", "brier", "calibration_error")
 
 

@@ -57,14 +57,14 @@ def save(draw: Callable[[Figure], None], stem: Path) -> None:
         figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})
 
 
-def style(index: int) -> dict[str, Any]:
+def style(index: int, **changes: Any) -> dict[str, Any]:
     index %= STYLES
-    return {"color": _COLOURS[index], "marker": _MARKERS[index], "linestyle": _DASHES[index]}
+    return {"color": _COLOURS[index], "marker": _MARKERS[index], "linestyle": _DASHES[index]} | changes
 
 
-def short(name: str) -> str:
+def short(name: str, most: int = _LONGEST_NAME) -> str:
     name = " ".join(name.split())
-    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 13]}…{name[-12:]}"
+    return name if len(name) <= most else f"{name[: most - 11]}…{name[-10:]}"
 
 
 def legend(axes: Axes, handles: Sequence[Any], names: Sequence[str]) -> None:

@@ -29,7 +29,7 @@ def critical_difference(figure: Figure, ranking: Ranking) -> None:
     top = -1.2 - 0.5 * len(bars)
     left = 1 - 0.04 * methods
     names = [
-        f"{canvas.short(name)[:25]}  {rank:.2f}" for name, rank in zip(ranking.methods, ranks, strict=False)
+        f"{canvas.short(name, 24)} ({rank:.2f})" for name, rank in zip(ranking.methods, ranks, strict=False)
     ]
     canvas.name_rows(figure, axes, names, margin=0.75 - top * canvas.ROW_INCHES)
     for row, rank in enumerate(ranks):
@@ -38,13 +38,21 @@ def critical_difference(figure: Figure, ranking: Ranking) -> None:
     for level, (first, last) in enumerate(bars):
         height = top + 0.7 + 0.5 * level
         axes.plot(
-            ranks[[first, last]], [height] * 2, color=BLUE, linewidth=2.6, solid_capstyle="round", gid="bar"
+            ranks[[first, last]],
+            [height] * 2,
+            color=BLUE,
+            linewidth=2.6,
+            marker="o",
+            markersize=2.2,
+            gid="bar",
         )
     ruler = len(ranks) + 0.2
     difference = ranking.critical_difference
-    if difference <= methods - 1:
+    # Between two methods Wilcoxon decides, and a ruler in ranks would mislead.
+    if methods > 2 and difference <= methods - 1:
         axes.plot([1, 1 + difference], [ruler] * 2, color="black", marker="|", linewidth=0.8)
-    axes.text(1, ruler + 0.5, f"Nemenyi CD = {difference:.2f}", va="top")
+    if methods > 2:
+        axes.text(1, ruler + 0.5, f"Nemenyi CD = {difference:.2f}", va="top")
     axes.set(xlim=(left, methods + 0.02 * methods), ylim=(ruler + 1.5, top), xlabel="mean rank (1 is best)")
     axes.set_xticks(range(1, methods + 1, math.ceil(methods / 11)))
     axes.xaxis.tick_top()
@@ -75,7 +83,7 @@ def dots(figure: Figure, names: Sequence[str], columns: Mapping[str, Sequence[fl
         axes.plot(
             values[: len(names)],
             range(len(names)),
-            **canvas.style(i) | {"linestyle": "", "fillstyle": "none"},
+            **canvas.style(i, linestyle="", fillstyle="none"),
         )[0]
         for i, values in enumerate(columns.values())
     ]
@@ -144,7 +152,6 @@ def confusion(figure: Figure, counts: Mapping[str, np.ndarray]) -> None:
     names = list(counts)[:MOST_ROWS]
     across = 4 if max(map(len, names)) <= 12 and len(names) > 6 else 3 if max(map(len, names)) <= 17 else 2
     down = math.ceil(len(names) / across)
-    figure.set_figheight(0.1 + 0.68 * down)
     axes = figure.subplots()
     for i, name in enumerate(names):
         x, y = 2.5 * (i % across), 3.6 * (i // across)

@@ -52,7 +52,8 @@ def _compare(study: Study, label: str, cells: pd.DataFrame) -> Comparison:
             for name, seed, fold in runs
         ]
         notes.append(
-            f"Not every method has a value for {listing(names)}; the test leaves out {count(len(runs), 'such run')}."
+            f"Not every method has a value for {listing(names)}; "
+            f"the test leaves out {count(len(runs), 'such run')}."
         )
     paired = paired.loc[paired["method"].isin(list(verdict.means))]
     if verdict.test is None and len(verdict.means) > 1:
@@ -89,5 +90,11 @@ def _obstacle(study: Study) -> str:
     if study.compare == "dataset":
         return "data sets share no test samples"
     if _resampled_metric(study) is None:
-        return f"Friedman's needs two data sets, and {title(study.metric)} cannot be resampled from the predictions"
-    return "Friedman's needs two data sets, and the bootstrap needs the predictions, with each class in two groups"
+        return (
+            f"Friedman's needs two data sets, and {title(study.metric)} "
+            "cannot be resampled from the predictions"
+        )
+    return (
+        "Friedman's needs two data sets, and the bootstrap needs "
+        "the predictions, with each class in two groups"
+    )

@@ -57,11 +57,12 @@ def _ranks(verdict: Verdict, ranking: Ranking) -> list[Block]:
     gate = f"Bold: different at α = {alpha:g}."
     if not ranking.rejected:
         gate = "The omnibus test did not reject, so none of these counts as a difference."
+    judge = "Wilcoxon's test" if len(rows) == 2 else "Shaffer's procedure"
     cut = f" The best {charts.MOST_ROWS} are drawn." if len(rows) > charts.MOST_ROWS else ""
     blocks: list[Block] = [
         Chart(
             f"critical-difference {label}",
-            f"Critical-difference diagram. A bar joins methods that Shaffer's procedure cannot tell apart.{cut}",
+            f"Critical-difference diagram. A bar joins methods that {judge} cannot tell apart.{cut}",
             lambda figure: charts.critical_difference(figure, ranking),
         ),
         Table(

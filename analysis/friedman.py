@@ -63,9 +63,11 @@ def omnibus(ranks: np.ndarray) -> Omnibus:
         return Omnibus(friedman, Statistic(), p, "exact permutation")
     f = (blocks - 1) * between / (blocks * total - between)
     iman_davenport = Statistic(f, float(stats.f.sf(f, methods - 1, (methods - 1) * (blocks - 1))))
-    if blocks > PERMUTATION_BLOCKS:
+    # A block of ties says nothing, so it does not make the table large.
+    rows = tuple(sorted(tuple(sorted(row)) for row in centred.tolist() if any(row)))
+    if len(rows) > PERMUTATION_BLOCKS:
         return Omnibus(friedman, iman_davenport, iman_davenport.p, "Iman-Davenport")
-    null, exact = _null(tuple(sorted(tuple(sorted(row)) for row in centred.tolist() if any(row))))
+    null, exact = _null(rows)
     reached = int(np.count_nonzero(null >= between))
     if exact:
         return Omnibus(friedman, iman_davenport, reached / len(null), "exact permutation")

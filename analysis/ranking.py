@@ -177,7 +177,7 @@ def rank_methods(table: pd.DataFrame, *, lower_is_better: bool = False, alpha: f
 def complete(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """The part of a table with no missing value, and sentences that name what was left out."""
     table = table.loc[sorted(table.index, key=natural_order), sorted(table.columns, key=natural_order)]
-    present = table.notna().to_numpy()
+    present: Any = table.notna().to_numpy()
     methods = present.any(axis=0)
     notes = []
     if not methods.all():

@@ -132,8 +132,10 @@ def _long(
         earlier = seen.setdefault(tuple(row.cells[i] for i in identity), row)
         if other := [name for i, name in enumerate(header) if i != v and earlier.cells[i] != row.cells[i]]:
             raise AnalysisError(
-                f'lines {earlier.line} and {row.line} hold the same {block} and {method} but differ in "{other[0]}". '
-                f'Keep one setting with --where "{other[0]}=VALUE"; if they are repeats, number them in a "run" column.'
+                f"lines {earlier.line} and {row.line} hold the same {block} "
+                f'and {method} but differ in "{other[0]}". '
+                f'Keep one setting with --where "{other[0]}=VALUE"; '
+                'if they are repeats, number them in a "run" column.'
             )
     if len(rows) > 1 and len({row.cells[b] for row in rows}) == len(rows):
         raise AnalysisError(
@@ -171,4 +173,4 @@ def _table(records: list[Record], notes: list[str]) -> pd.DataFrame:
     if repeats and repeats[-1] > 1:
         amount = f"{repeats[0]} to {repeats[-1]}" if len(repeats) > 1 else repeats[0]
         notes.append(f"Repeats were averaged first, {amount} per data set and method.")
-    return groups.mean().unstack()
+    return pd.DataFrame(groups.mean()).reset_index().pivot(index="block", columns="method", values="value")

@@ -180,7 +180,8 @@ def tests(study: Study, comparisons: Sequence[Comparison]) -> Section:
     if len(tested) > DETAILED:
         blocks.append(
             Text(
-                f"The first {DETAILED} of {len(tested)} comparisons follow; narrow the report to see the others.",
+                f"The first {DETAILED} of {len(tested)} comparisons follow; "
+                "narrow the report to see the others.",
                 style="note",
             )
         )
@@ -195,7 +196,10 @@ def tests(study: Study, comparisons: Sequence[Comparison]) -> Section:
                 if (test := intervals(study, part))
                 for row in difference_rows(test, study.control)
             ]
-            caption = f"Differences within each data set, with {100 * (1 - study.alpha):g}% intervals that resample groups."
+            caption = (
+                "Differences within each data set, "
+                f"with {100 * (1 - study.alpha):g}% intervals that resample groups."
+            )
             blocks.append(
                 Table(
                     f"differences {verdict.label}",

@@ -50,7 +50,8 @@ def balancers(study: Study, sheets: list[Chart]) -> Section:
         )
     if not (blurred := having(rows, "blur_rate")).empty:
         caption = (
-            "The blur check: the share of real majority images called minority, blurred like the generated ones "
+            "The blur check: the share of real majority images called minority, "
+            "blurred like the generated ones "
             "and sharp. A rise means that the model has learnt that blur means minority."
         )
         if filled(blurred, ["sharp_rate"]):

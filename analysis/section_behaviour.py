@@ -35,13 +35,16 @@ def errors(study: Study, comparisons: Sequence[Comparison]) -> Section:
         return Section("Confusion matrices")
     blocks: list[Block] = []
     for comparison in _drawn(comparisons):
-        label, sums = comparison.verdict.label, comparison.rows.groupby("method")[columns].sum()
+        label, sums = comparison.verdict.label, pd.DataFrame(comparison.rows.groupby("method")[columns].sum())
         counts = {
             method: sums.loc[method].to_numpy().reshape(2, 2) for method in study.methods(comparison.rows)
         }
-        caption = f"Frames at threshold 0.5, summed over all runs{in_setting(label)}. Shade is the share of the true class."
+        caption = (
+            f"Frames at threshold 0.5, summed over all runs{in_setting(label)}. "
+            "Shade is the share of the true class."
+        )
         blocks.append(Chart(f"confusion {label}", caption, partial(charts.confusion, counts=counts)))
-    by = list(dict.fromkeys([*(["dataset"] if varies(rows, "dataset") else []), *_by(study, rows)]))
+    by = [*(["dataset"] if varies(rows, "dataset") else []), *_by(study, rows)]
     blocks.append(spread_table("confusion", "Confusion counts per run.", rows, by, columns, folded=True))
     return Section("Confusion matrices", blocks)
 
@@ -57,9 +60,15 @@ def curves(study: Study, comparisons: Sequence[Comparison]) -> Section:
             if method in wanted and (found := _mean_curves(study, keys)):
                 precision[method], calibration[method] = found
         if precision:
-            caption = f"Precision against recall, averaged over runs, and calibration, pooled{in_setting(verdict.label)}."
+            caption = (
+                "Precision against recall, averaged over runs, "
+                f"and calibration, pooled{in_setting(verdict.label)}."
+            )
             if len(wanted) < len(verdict.means):
-                caption += f" {len(wanted)} methods are drawn: {'the control and ' if study.control else ''}the best by mean."
+                caption += (
+                    f" {len(wanted)} methods are drawn: "
+                    f"{'the control and ' if study.control else ''}the best by mean."
+                )
             draw = partial(charts.curves, precision=precision, calibration=calibration)
             blocks.append(Chart(f"curves {verdict.label}", caption, draw))
     return Section("Precision, recall and calibration", blocks)
@@ -88,7 +97,10 @@ def thresholds(study: Study, comparisons: Sequence[Comparison]) -> Section:
     columns = filled(rows, names)
     if len(columns) < 2 or columns[0] != study.column("g_mean"):
         return Section("Moving the threshold")
-    said = "The same models at other thresholds: the positive share of the rows trained on, and the best on validation."
+    said = (
+        "The same models at other thresholds: "
+        "the positive share of the rows trained on, and the best on validation."
+    )
     if study.results.blind:
         said += " In a blind report the tuned score comes from the very samples that it was tuned on."
     sentences: list[Block] = [Text(said)]
@@ -161,7 +173,7 @@ def agreement(study: Study) -> Section:
     if "architecture" not in study.method_axes and varies(rows, "architecture"):
         sign = -1 if study.lower_is_better else 1
         for label, part in split(rows, study.settings(rows, "architecture", *study.method_axes)):
-            means = part.groupby(["dataset", "method", "architecture"])[study.metric].mean().unstack()
+            means = part.pivot_table(study.metric, ["dataset", "method"], "architecture")
             for pair in itertools.combinations(values(part, "architecture"), 2):
                 both = means.loc[:, list(pair)].dropna().groupby("method").mean()
                 if len(both) < 2:
@@ -176,7 +188,10 @@ def agreement(study: Study) -> Section:
         return Section("Agreement across architectures")
     sentence = f"Two architectures put the same method first in {same} of {len(body)} cases."
     if taus:
-        sentence += f" The median Kendall's τ between their orders is {np.median(taus):.2f} (1 is the same order, 0 unrelated)."
+        sentence += (
+            " The median Kendall's τ between their orders is "
+            f"{np.median(taus):.2f} (1 is the same order, 0 unrelated)."
+        )
     header = ["setting", "first", "second", "methods", "Kendall's τ", "best with first", "best with second"]
     table = Table(
         "agreement",

@@ -85,7 +85,10 @@ def active_learning(study: Study) -> Section:
                 y_label=title(study.metric),
                 level=None if math.isnan(full) else ("all labels", full),
             )
-            caption = f"Mean {title(study.metric)} against labels spent{in_setting(setting)}.{lines_left_out(len(curves))}"
+            caption = (
+                f"Mean {title(study.metric)} against labels "
+                f"spent{in_setting(setting)}.{lines_left_out(len(curves))}"
+            )
             figures.append(Chart(f"learning-curves {setting}", caption, draw))
     header = [
         *(["setting"] if by[:-2] else []),
@@ -95,7 +98,8 @@ def active_learning(study: Study) -> Section:
         "gain over random",
     ]
     caption = (
-        f"The smallest budget at which mean {title(study.metric)} reaches a share of its value with all labels, "
+        f"The smallest budget at which mean {title(study.metric)} "
+        "reaches a share of its value with all labels, "
         "and the mean gain over random queries across budgets."
     )
     caution = "These shares mean little where the fit on all labels is itself near chance."

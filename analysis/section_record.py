@@ -85,7 +85,8 @@ def leakage(study: Study) -> Section:
         body.append([*key, strict, *loose, *inflation])
     metric = title(study.metric)
     said = [
-        f"Splitting by {unit} instead of by {units[0]} changes {metric} by {'+' if sum(gap) >= 0 else ''}{number(sum(gap) / len(gap))} on average."
+        f"Splitting by {unit} instead of by {units[0]} changes {metric} by "
+        f"{'+' if sum(gap) >= 0 else ''}{number(sum(gap) / len(gap))} on average."
         for unit, gap in gaps.items()
         if gap
     ]
@@ -105,7 +106,10 @@ def transfer(study: Study) -> Section:
         [*key, *(found.get((*key, target), [None])[0] for target in targets)]
         for key in dict.fromkeys(key[:-1] for key in found)
     ]
-    caption = f"{title(study.metric)} when trained on the row's data set and tested on the column's. {spread_meaning(rows, ['dataset'])}"
+    caption = (
+        f"{title(study.metric)} when trained on the row's data set and tested on the column's. "
+        f"{spread_meaning(rows, ['dataset'])}"
+    )
     return Section(
         "Across data sets",
         [Table("cross-dataset", caption, [*map(title, axes), "trained on", *targets], body)],
@@ -151,7 +155,8 @@ def setup(study: Study) -> Section:
     direction = "lower" if study.lower_is_better else "higher"
     blocks: list[Block] = [
         Text(
-            f"Compared: {title(study.compare)}, by {title(study.metric)} ({direction} is better), at α = {study.alpha:g}, "
+            f"Compared: {title(study.compare)}, by {title(study.metric)} "
+            f"({direction} is better), at α = {study.alpha:g}, "
             f"with {f'{study.control} as the control' if study.control else 'no control'}. "
             "A block is a data set; seeds and folds are averaged first, and every other axis is held fixed."
         )

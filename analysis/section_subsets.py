@@ -9,7 +9,7 @@ from . import charts
 from .document import Block, Cell, Chart, Section, Table, Text
 from .results import SearchHistory
 from .section_answer import DRAWN, in_setting, lines_left_out
-from .study import Study, filled, having, label, split, spread_table, spreads, values
+from .study import Study, filled, having, label, split, spread_table, spreads
 from .wording import count, number, title
 
 _OBJECTIVES = {
@@ -38,10 +38,9 @@ def subsets(study: Study) -> Section:
         chosen,
         study.keys(chosen, "selector"),
         [
-            "share_kept",
+            *["share_kept", study.metric, "random_control", "gain_over_random"],
             *map(study.column, ["precision", "recall", "f1", "g_mean"]),
-            study.metric,
-            *["random_control", "gain_over_random", "seconds_per_epoch", "fit_seconds", "total_seconds"],
+            *["seconds_per_epoch", "fit_seconds", "total_seconds"],
         ],
         counts=["samples", "epochs"],
     )
@@ -67,7 +66,10 @@ def _histogram(study: Study, setting: str, rows: pd.DataFrame) -> list[Chart]:
         scores=next(iter(bands.values())),
         bands={name: scores.kept for name, scores in bands.items()},
     )
-    caption = f"The base model's scores on the pool in seed {run['seed'].iloc[0]}, and what each band keeps{in_setting(setting)}."
+    caption = (
+        f"The base model's scores on the pool in seed {run['seed'].iloc[0]}, "
+        f"and what each band keeps{in_setting(setting)}."
+    )
     return [Chart(f"score-histogram {setting}", caption, draw)]
 
 
@@ -87,7 +89,10 @@ def _share_kept(study: Study, setting: str, rows: pd.DataFrame) -> Chart:
     draw = partial(
         charts.lines, series=series, x_label="share of the pool kept (%)", y_label=title(study.metric)
     )
-    caption = f"Mean {title(study.metric)} against the share kept{in_setting(setting)}.{lines_left_out(len(series))}"
+    caption = (
+        f"Mean {title(study.metric)} against the share "
+        f"kept{in_setting(setting)}.{lines_left_out(len(series))}"
+    )
     return Chart(f"share-kept {setting}", caption, draw)
 
 
@@ -167,7 +172,8 @@ def _search_charts(name: str, history: SearchHistory) -> list[Chart]:
         return Chart(f"{kind} {name}", caption, draw)
 
     best = np.fmax.accumulate(np.where(kinds["complete"], quality, np.nan))
-    found = [chart("search-history", "The search's history.", order, "trial", {"best so far": (order, best)})]
+    record = "best so far, cap aside" if history.objective == "capped" else "best so far"
+    found = [chart("search-history", "The search's history.", order, "trial", {record: (order, best)})]
     if (front := pareto_front(trials)).any():
         share = 100 * _numbers(trials, "share_kept")
         line = {"front": (np.sort(share[front]), np.sort(quality[front]))}

@@ -110,19 +110,18 @@ def _under_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
             "no table of numbers was found. Separate columns with commas, semicolons or tabs."
         )
     usual = max(extents, key=lambda width: (extents[width], -width))
-    for at, header in enumerate(rows):
-        if all(header.cells[1:usual]):
-            break
-        if sum(map(bool, header.cells[1:usual])) > usual / 2:
-            gap = header.cells.index("", 1) + 1
-            raise AnalysisError(f"line {header.line}: column {gap} has no name in the header")
-    else:
-        raise AnalysisError("no header row was found")
-    width = extent(header)
+    at = next((i for i, row in enumerate(rows) if all(row.cells[1:usual])), 0)
+    if any(map(is_number, rows[at].cells[1:])):
+        # Numbers there mean that the header came earlier and is too short, unless all before is a title.
+        at = next((i for i in range(at) if sum(map(bool, rows[i].cells)) > 1), at)
+    header, width = rows[at], extent(rows[at])
+    if "" in header.cells[1:width]:
+        raise AnalysisError(f"line {header.line}: column {header.cells.index('', 1) + 1} has no name")
     for row in rows[at + 1 :]:
         if extent(row) > width:
             raise AnalysisError(
-                f"line {row.line} has {extent(row)} values, but the header on line {header.line} has {width} names. "
+                f"line {row.line} has {extent(row)} values, "
+                f"but the header on line {header.line} has {width} names. "
                 "With decimal commas, separate columns by semicolons."
             )
     names = header.cells[:width]

@@ -48,7 +48,7 @@ _LOWER_IS_BETTER = {
 class Study:
     results: Results
     cells: pd.DataFrame
-    """Every row, in a fixed order, with axes as text. `selector` carries its σ; `method` names what is compared."""
+    """In a fixed order, with axes as text. `selector` carries its σ; `method` names what is compared."""
     axes: list[str]
     metric: str
     """A column of `cells`."""
@@ -177,7 +177,7 @@ def _text(value: object) -> str:
 def _nested(rows: pd.DataFrame, compare: str, axes: Iterable[str]) -> list[str]:
     """Options that only some methods have. Held fixed, they would leave those methods with no rival."""
     options = [axis for axis in axes if axis not in {*_ALWAYS, compare} and varies(rows, axis)]
-    return [axis for axis in options if (rows[axis] == "").groupby(rows[compare]).all().any()]
+    return [axis for axis in options if (rows[axis] == "").groupby(rows[compare]).all().to_numpy().any()]
 
 
 def _ordinary(cells: pd.DataFrame) -> pd.DataFrame:
@@ -191,11 +191,11 @@ def _candidates(cells: pd.DataFrame, compare: str) -> pd.DataFrame:
 
 
 def is_cross_test(cells: pd.DataFrame) -> pd.Series:
-    return (cells["test_dataset"] != "") & (cells["test_dataset"] != cells["dataset"])
+    return (cells.loc[:, "test_dataset"] != "") & (cells["test_dataset"] != cells["dataset"])
 
 
 def is_round(cells: pd.DataFrame) -> pd.Series:
-    return (cells["query"] != "") & (cells["query"] != "all")
+    return ~cells.loc[:, "query"].isin(["", "all"])
 
 
 def finished(cells: pd.DataFrame) -> pd.DataFrame:
@@ -251,9 +251,9 @@ def spreads(
     by, columns = list(by), list(columns)
     rows = in_order(rows.loc[:, list(dict.fromkeys([*by, "dataset", *columns]))], by)
     if "dataset" not in by and varies(rows, "dataset"):
-        rows = rows.groupby([*by, "dataset"], sort=False)[columns].mean().reset_index()
+        rows = pd.DataFrame(rows.groupby([*by, "dataset"], sort=False)[columns].mean()).reset_index()
     groups = rows.groupby(by, sort=False)[columns]
-    means, sds = groups.mean(), groups.std()
+    means, sds = pd.DataFrame(groups.mean()), pd.DataFrame(groups.std())
     return {
         key if isinstance(key, tuple) else (key,): [Spread(*pair) for pair in zip(mean, sd, strict=True)]
         for key, mean, sd in zip(means.index, means.to_numpy().tolist(), sds.to_numpy().tolist(), strict=True)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .bootstrap import Intervals
+from .friedman import DRAWS
 from .ranking import Ranking, complete, rank_methods
 from .wording import count, listing, number, p_value
 
@@ -45,7 +46,10 @@ class Verdict:
         if self.best is None:
             return "There is no complete result to compare."
         if len(self.means) == 1:
-            return f"{self.best} is the only method with a result: {self.metric} {number(self.means[self.best])}."
+            return (
+                f"{self.best} is the only method with a result: "
+                f"{self.metric} {number(self.means[self.best])}."
+            )
         if isinstance(self.test, Ranking) and self.test.omnibus.p is None:
             return "The methods tie on every data set, so there is nothing to test."
         return " ".join(filter(None, [self._leader(self.best), self._peers(), self._control()]))
@@ -79,7 +83,10 @@ class Verdict:
         if isinstance(test, Ranking):
             places = dict(zip(test.methods, test.mean_ranks, strict=True))
             if len(places) == 2:
-                return f"{best} leads, with {self.metric} {number(self.means[best])} against {number(self.means[test.methods[1]])}."
+                return (
+                    f"{best} leads, with {self.metric} {number(self.means[best])} "
+                    f"against {number(self.means[test.methods[1]])}."
+                )
             leaders = [method for method in places if places[method] == places[best]]
             if len(leaders) > 1:
                 return f"{listing(leaders)} share the best mean rank, {places[best]:.2f}."
@@ -97,6 +104,8 @@ class Verdict:
         if self.test is None:
             return ""
         if not self.test.apart.any():
+            if len(self.means) == 2:
+                return "The two cannot be told apart."
             return "No two methods can be told apart when all pairs are tested."
         if not self.level_with_best:
             return f"{self.best} is better than every other method."
@@ -108,7 +117,10 @@ class Verdict:
             return ""
         sentence = f"Nothing is shown to beat {self.control}"
         if better:
-            sentence = f"Against the control alone, {listing(better)} {'beats' if len(better) == 1 else 'beat'} {self.control}"
+            sentence = (
+                f"Against the control alone, {listing(better)} "
+                f"{'beats' if len(better) == 1 else 'beat'} {self.control}"
+            )
         if worse:
             sentence += f"; {listing(worse)} {'is' if len(worse) == 1 else 'are'} worse than it"
         return sentence + "."
@@ -143,7 +155,7 @@ def _rank_tests(ranking: Ranking) -> str:
     omnibus = (
         f"Friedman χ² = {result.friedman.statistic:.2f} over {blocks}, "
         + ("all in the same order" if f is None else f"Iman-Davenport F = {f:.2f}")
-        + f", p = {p_value(result.p)} ({result.test})"
+        + f", p {'≤' if result.p == 1 / (DRAWS + 1) else '='} {p_value(result.p)} ({result.test})"
     )
     if not ranking.rejected:
         return f"{omnibus}: not significant, so Holm and Shaffer separate no pair."
@@ -161,7 +173,7 @@ def _rank_power(ranking: Ranking) -> str:
             return f"{size}, Wilcoxon's test can reject nothing: it needs {needed} data sets."
         return f"{size}, Wilcoxon's test can reject if at least {needed} of them are not ties."
     gap = ranking.smallest_gap
-    sentence = f"{size}, no pair can differ unless some gap in mean rank reaches {gap:.2f}"
+    sentence = f"{size}, the tests of all pairs find nothing unless a gap in mean rank reaches {gap:.2f}"
     if gap > methods - 1:
         sentence += f", which is impossible: the largest is {methods - 1}"
     if blind:

@@ -21,6 +21,7 @@ _TITLES = {
     "balance_percent": "balance %",
     "labels_percent": "labels %",
     "sigma": "σ",
+    "split_by": "split unit",
 }
 
 
@@ -40,7 +41,7 @@ def number(value: float) -> str:
 
 
 def decimals(value: float) -> int:
-    return 3 if abs(value) < 10 else 1 if abs(value) < 1000 else 0
+    return 3 if abs(value) < 10 else 2 if abs(value) < 100 else 1 if abs(value) < 1000 else 0
 
 
 def p_value(p: float) -> str:

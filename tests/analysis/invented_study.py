@@ -41,7 +41,7 @@ def results(rows, separation=lambda cell: 1.0, blind=False, frames=10, **fields)
     axes = [*DEFAULTS, *(a for a in ("test_dataset", "query", "labels_percent") if any(a in r for r in rows))]
     table, made = [], {}
     for cell in rows:
-        key = cell.get("key") or "/".join(str(cell.get(axis)) for axis in axes)
+        key = cell.get("key") or "/".join(str(cell.get(axis)).lower() for axis in axes)
         made[key] = separation(cell)
         if cell.get("status", "finished") != "finished":
             table.append({"key": key} | cell)
@@ -126,7 +126,7 @@ def everything(name="dcgan"):
         name=name,
         setup={"study": f"name: {name}", "versions": {"torch": "2.14"}, "hardware": {"cpu": name}},
         datasets={"fights": facts | {"warnings": [f"Duration alone predicts {name}."]}},
-        samples=lambda key: Samples(*images) if f"/{name}/" in key else None,
+        samples=lambda key: Samples(*images) if f"/{name.lower()}/" in key else None,
         pool_scores=lambda key: PoolScores(
             pool, (pool > 0.6) * 1, [(0.5 - (s := float(key.split()[1])), 0.5 + s)]
         ),
