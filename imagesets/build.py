@@ -59,7 +59,7 @@ def build(job: Job, listed: Catalogue, stamped: list[tuple[int, int, int]]) -> I
     for at, why in zip(np.flatnonzero(taken.counts == 0), taken.reasons.tolist(), strict=True):
         file = files[clips[at].file]
         record = damaged if clips[at].file in decoded else unreadable
-        record.update(dict.fromkeys([entry.name for entry in (file.entry, *file.copies)], why))
+        record.update({entry.name: why for entry in (file.entry, *file.copies)})
     _check_readable(job.dataset, unreadable, len(listed.entries))
 
     counts = taken.counts[taken.counts > 0]

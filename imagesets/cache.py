@@ -139,7 +139,8 @@ class Store:
         reasons = {}
         wanted = np.flatnonzero(earlier.counts).tolist() if earlier else range(len(self._takes))
         work = partial(take, views=views, side=self._side, channels=self._channels)
-        results = workers.map(work, [self._takes[clip] for clip in wanted], [self._timeout] * len(wanted))
+        takes = [self._takes[clip] for clip in wanted]
+        results = workers.map(work, takes, [self._timeout + clip.seconds for clip in takes])
         for done, (at, result) in enumerate(results, 1):
             clip = wanted[at]
             failed = isinstance(result, Failure)

@@ -32,10 +32,10 @@ class _Files(Options):
     """Shell patterns of files or folders to leave out, such as `*_mask.png`."""
     background: str | None = None
     """The class of the time in a recording that no row of the manifest covers."""
-    max_per_class: int | None = Field(None, ge=1)
+    max_per_class: int | None = Field(default=None, ge=1)
     """Take at most this many files of each class, drawn by `sample_seed`."""
 
-    @field_validator("layout", mode="plain", json_schema_input_type=Layout | str | None)
+    @field_validator("layout", mode="before")
     @classmethod
     def _known_layout(cls, layout: Any) -> Layout | str | None:
         if not isinstance(layout, str):
@@ -67,15 +67,15 @@ class Source(_Files):
 
 
 class Dataset(_Files):
-    name: str = Field("", coerce_numbers_to_str=True)
+    name: str = Field(default="", coerce_numbers_to_str=True)
     """By default the folder's or the manifest's name."""
     sources: tuple[Source, ...] = ()
     digits: tuple[Digit, Digit] | None = None
     """Two of scikit-learn's digits, in place of files. The second is positive."""
-    sample_seed: int = Field(0, ge=0)
+    sample_seed: int = Field(default=0, ge=0)
     group_similar: bool = True
     """Whether frames that look alike, or are numbered like a video's, fall into one group."""
-    max_unreadable: float = Field(0.1, ge=0, le=1)
+    max_unreadable: float = Field(default=0.1, ge=0, le=1)
     """The share of unreadable files above which the data set is refused."""
 
     @model_validator(mode="before")
@@ -122,13 +122,13 @@ def _name_of(path: Path) -> str:
 
 
 class Frames(Options):
-    size: int = Field(224, ge=8, le=2048)
+    size: int = Field(default=224, ge=8, le=2048)
     """The side of the square that frames are resized to."""
-    per_clip: int = Field(10, ge=1, le=1000)
+    per_clip: int = Field(default=10, ge=1, le=1000)
     """Frames taken from each clip, evenly spaced."""
-    clip_seconds: float = Field(10, ge=0.1)
+    clip_seconds: float = Field(default=10, ge=0.1)
     """A longer video is cut into equal clips of at most this length."""
-    clips_per_video: int = Field(20, ge=1)
+    clips_per_video: int = Field(default=20, ge=1)
     """The most clips taken from one video, evenly spaced. Each labelled stretch gets at least one."""
-    timeout: float = Field(120, gt=0, le=86400)
-    """Seconds that a decoder may spend on one image or clip before its file counts as unreadable."""
+    timeout: float = Field(default=120, gt=0, le=86400)
+    """Seconds that a decoder may spend on an image, or on a clip beyond its running time."""

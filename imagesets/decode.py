@@ -22,6 +22,11 @@ class Take(NamedTuple):
     times: Sequence[float]
     keyframes: Sequence[float]
 
+    @property
+    def seconds(self) -> float:
+        """The footage that must be decoded, from the keyframe before the clip, or else the file's start."""
+        return self.times[-1] - max((time for time in self.keyframes if time <= self.times[0]), default=0.0)
+
 
 def probe(location: str) -> tuple[str, Facts]:
     """A hash of the file's bytes, and its facts."""

@@ -112,7 +112,8 @@ def _about_groups(seen: Evidence, class_groups: dict[str, int]) -> Iterator[str]
     if grouping.divided:
         yield (
             f"{grouping.divided} files look like one scene or one kind of object, too many to keep on one "
-            "side of a split. Only the closest among them share a group, so scores say nothing of other scenes."
+            "side of a split. Only the closest among them share a group, so a score says nothing of "
+            "other scenes."
         )
     ranks = np.array([PARTS_BY_RANK.index(file.entry.part) for file in seen.kept])
     held_out = ranks <= PARTS_BY_RANK.index("validation")
@@ -127,4 +128,4 @@ def _about_groups(seen: Evidence, class_groups: dict[str, int]) -> Iterator[str]
         )
     for name, count in class_groups.items():
         if count < _FEW_GROUPS and len(class_groups) > 1:
-            yield f'The class "{name}" occurs in only {count} groups. A split needs 3, and a steady score more.'
+            yield f'The class "{name}" occurs in only {count} groups. A split needs at least 3.'

@@ -37,7 +37,7 @@ class ImageShot:
 
     def __init__(self, location: str, side: int) -> None:
         with _open(location) as image:
-            image.draft(None, (max(side, _DRAFT),) * 2)
+            image.draft(None, (max(side, _DRAFT), max(side, _DRAFT)))
             self._image = _eight_bit(ImageOps.exif_transpose(image))
 
     def colour(self, side: int) -> np.ndarray:

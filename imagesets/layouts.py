@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from .options import Options
 
@@ -15,7 +15,7 @@ class Layout(Options):
     `label` gives the class; `group` and `split` are optional. Files that do not match are left out."""
     group: str | None = None
     """A template over the named groups, such as `{label}-{scene}`, in place of the group `group`."""
-    rename: dict[str, str] = {}
+    rename: dict[str, str] = Field(default_factory=dict)
     """Class names as matched, to class names as reported."""
     exclude: tuple[str, ...] = ()
     positive: tuple[str, ...] = ()
@@ -96,7 +96,7 @@ LAYOUTS: dict[str, Layout] = {
 # Narrower than the patterns, so that a user's own class folders are not taken for a known set.
 _TELLTALES = {
     "airtlab": rf"{_FOLDER}(?:non-)?violent/cam[12]/\d+\.mp4$",
-    "rwf2000": rf"{_FOLDER}(?:train|val)/(?:(?:Train|Val)_)?(?:Non)?Fight/(?:[^/]{{11}}_\d+|[^/]*[^\d/]_\d+)\.avi$",
+    "rwf2000": rf"{_FOLDER}(?:train|val)/(?:(?:Train|Val)_)?(?:Non)?Fight/[^/]{{8,}}_\d+\.avi$",
     "rlvs": rf"{_FOLDER}(?:Violence/V|NonViolence/NV)_\d+\.(?:mp4|avi)$",
     "ubi_fights": rf"{_FOLDER}(?:fight/F|normal/N)(?:_\d+){{5}}\.mp4$",
     "ucf_crime": rf"{_FOLDER}(?:{'|'.join(_CRIMES)}|Normal_Videos_?)\d+_x264(?:\.mp4|_\d+\.png)$",

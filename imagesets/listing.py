@@ -1,9 +1,10 @@
 """From a data set's description to its files."""
 
 import hashlib
+import posixpath
 import re
 from collections import Counter
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from .dataset import Source
 from .entries import Entry, Listing, some
@@ -60,7 +61,11 @@ def _list_folder(root: Path, source: Source) -> tuple[Listing, Layout | None]:
     everything = list(walk(root))
     excluded = excluder(source.exclude)
     names = [name for name in everything if is_media(name) and not excluded(name)]
-    manifest = next((name for name in everything if name.lower() == "manifest.csv"), None)
+    wrapping = posixpath.commonpath(names) if names else ""
+    manifests = (name for name in everything if posixpath.basename(name).lower() == "manifest.csv")
+    manifest = next(
+        (name for name in manifests if PurePath(wrapping).is_relative_to(PurePath(name).parent)), None
+    )
     if manifest and source.layout is None:
         listing = read_manifest(root / manifest, source.background, excluded)
         listed = {entry.location for entry in listing.entries}

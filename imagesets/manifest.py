@@ -1,6 +1,7 @@
 """Reading a manifest: one row per file, or per timed stretch of a recording."""
 
 import csv
+import difflib
 import io
 import math
 import os
@@ -64,6 +65,10 @@ def _rows(file: Path, warnings: list[str]) -> Iterator[tuple[int, dict[str, str]
     if twice := [column for column in COLUMNS if header.count(column) > 1]:
         raise InputError(f"{file}: the column {twice[0]} occurs twice")
     if ignored := [column for column in header if column and column not in COLUMNS]:
+        # A group or split column that went unread would be a leak.
+        for column in ignored:
+            if difflib.get_close_matches(column, set(COLUMNS) - set(header), cutoff=0.7):
+                raise InputError(f"{file}: {unknown('column', column, COLUMNS)} If not, rename it.")
         warnings.append(f"Columns of {file.name} that are not read: {some(ignored, 6)}.")
     reader = csv.reader(lines[top:], delimiter=separator, skipinitialspace=True, strict=True)
     try:

@@ -17,11 +17,11 @@ NEVER = -1
 class Split(Options):
     by: Literal["group", "clip", "frame"] = "group"
     """What stays in one part. `frame` leaks, and exists to show by how much."""
-    folds: int = Field(1, ge=1, le=100)
+    folds: int = Field(default=1, ge=1, le=100)
     """1 is one split. More is a k-fold in which every clip is tested once."""
-    test: float = Field(0.2, gt=0, lt=1)
+    test: float = Field(default=0.2, gt=0, lt=1)
     """The test part's share of the data, where there is one fold."""
-    validation: float = Field(0.16, gt=0, lt=1)
+    validation: float = Field(default=0.16, gt=0, lt=1)
     """The validation part's share. Its ratio to train holds under k-fold and beside an official test part."""
     official: bool = True
     """Whether to follow the parts that the data set assigns."""
@@ -157,7 +157,7 @@ def thin(data: ImageSet, parts: Parts, percent: float | None, options: Split, se
 
 
 def _first(frames: np.ndarray, ranks: np.ndarray, wanted: float) -> np.ndarray:
-    """The frames of the first units by rank: as near `wanted` frames as whole units come, and at least one."""
+    """The frames of the first units by rank: as near `wanted` as whole units come, and at least one."""
     distinct, sizes = np.unique(ranks[frames], return_counts=True)
     return frames[ranks[frames] <= distinct[np.abs(np.cumsum(sizes) - wanted).argmin()]]
 

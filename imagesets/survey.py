@@ -29,7 +29,7 @@ def stamps(entries: list[Entry]) -> list[tuple[int, int, int]]:
         try:
             status = os.stat(entry.location)  # noqa: PTH116
             found.append((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-        except OSError:
+        except (OSError, ValueError):
             found.append((0, 0, 0))
     return found
 

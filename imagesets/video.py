@@ -1,7 +1,6 @@
 """Reading a video with PyAV: seeking where that saves work, and converting only the frames that are used."""
 
 import bisect
-import heapq
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 import av
 import numpy as np
 from av.container import InputContainer
+from av.error import InvalidDataError
 from av.video.reformatter import VideoReformatter
 
 from .shot import MAX_PIXELS, Facts, Moment, TooLargeError
@@ -67,7 +67,9 @@ def video_facts(location: str) -> Facts:
 
 
 class VideoShot:
-    def __init__(self, frame: av.VideoFrame, time: float, scalers: dict[tuple[str, int], VideoReformatter]):
+    def __init__(
+        self, frame: av.VideoFrame, time: float, scalers: dict[tuple[str, int], VideoReformatter]
+    ) -> None:
         self.time = time
         self._frame = frame
         self._scalers = scalers
@@ -122,7 +124,8 @@ class Video:
                 return
             self._seek(time - reach - 2 * steps * self._period)
             at = self._hold(time, reach, steps)
-            if not held or (at == len(held) - 1 and held[at].time == shown):
+            past_the_end = held and at == len(held) - 1 and time > held[at].time + self._period - _ROUNDING
+            if not held or (past_the_end and shown > -math.inf):
                 return
             if held[at].time > shown:
                 shown = held[at].time
@@ -153,7 +156,7 @@ class Video:
         while True:
             goal = self._keyframes[index] if index > 0 else -1.0
             self._container.seek(start + round(goal / tick), stream=self._stream)
-            self._shots = self._decode()
+            self._shots = self._decode(sought=True)
             first = next(self._shots, None)
             # MPEG streams have no index, and a seek in them can land late.
             if index <= 0 or (first and first.time <= time + _ROUNDING):
@@ -162,15 +165,18 @@ class Video:
         self._held.clear()
         self._held.extend([first] if first else [])
 
-    def _decode(self) -> Iterator[VideoShot]:
-        """Frames leave the decoder in display order, so each takes the earliest time not yet used."""
+    def _decode(self, sought: bool = False) -> Iterator[VideoShot]:
+        """Frames leave the decoder in display order, so in AVI each takes the earliest time not yet used."""
         waiting: list[float] = []
         last = -math.inf
         stored_order = self._container.format.name == "avi"
         start, tick = self._stream.start_time or 0, float(self._stream.time_base or 0)
         for frame in self._frames(waiting if stored_order else None):
             if stored_order and waiting:
-                time = heapq.heappop(waiting)
+                if sought and last == -math.inf:
+                    # The decoder has dropped the frames that lean on footage before the keyframe.
+                    del waiting[: -1 - self._stream.codec_context.reorder_depth]
+                time = waiting.pop(0)
             elif frame.pts is not None and not stored_order:
                 time = (frame.pts - start) * tick
             else:
@@ -184,11 +190,11 @@ class Video:
         for packet, time in _stamped(self._container, self._stream):
             try:
                 frames = self._stream.decode(packet)
-            except av.InvalidDataError:
+            except InvalidDataError:
                 continue  # Recorders drop and damage packets, and players go on.
             if waiting is not None and time is not None:
-                heapq.heappush(waiting, time)
+                bisect.insort(waiting, time)
                 if len(waiting) > _REORDER:
-                    heapq.heappop(waiting)
+                    del waiting[0]
             yield from frames
         yield from self._stream.decode(None)

@@ -38,9 +38,9 @@ class _Differences(View):
     motion = True
     steps: ClassVar[int]
 
-    offset: float = Field(0.07, gt=0, le=2)
+    offset: float = Field(default=0.07, gt=0, le=2)
     """Seconds between the frames compared: two frames at 25 or 30 a second, and never less than one."""
-    gain: float = Field(2.0, gt=0, le=128)
+    gain: float = Field(default=2.0, gt=0, le=128)
     signed: bool = True
     """False keeps how much a pixel changed and drops whether it grew lighter or darker."""
 
