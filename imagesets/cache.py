@@ -14,13 +14,13 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from .atomic import PARTIAL, atomic
-from .decode import THUMBNAIL, Take, take
+from .decode import THUMBNAIL, Take, Target, take_into
 from .keys import content_key
 from .options import InputError
 from .views import View
 from .workers import Failure, Workers
 
-VERSION = 2
+VERSION = 3
 """Raise it when the same files start to give other frames, pixels or groups."""
 THUMBNAILS = "thumbnails.npy"
 
@@ -48,11 +48,12 @@ def view_file(folder: Path, view: View, side: int) -> Path:
 
 
 class _Rows:
-    """A `.npy` file that is filled in any order, and then closed up over the rows that never came."""
+    """A `.npy` file that the decoders fill in any order, then closed up over rows that never came."""
 
     def __init__(self, file: BinaryIO, shape: tuple[int, int, int]) -> None:
         self._file, self._shape, self._size = file, shape, math.prod(shape)
         self._start = self._header(0)
+        self.target = Target(file.name, self._start, self._size)
 
     def _header(self, rows: int) -> int:
         # NumPy pads a header so that its length does not depend on the first axis.
@@ -61,16 +62,14 @@ class _Rows:
         np.lib.format.write_array_header_1_0(self._file, header)
         return self._file.tell()
 
-    def write(self, row: int, pixels: bytes) -> None:
-        self._file.seek(self._start + row * self._size)
-        self._file.write(pixels)
-
     def finish(self, places: Sequence[int], counts: Sequence[int]) -> None:
         row = 0
         for place, count in zip(places, counts, strict=True):
             if place != row and count:
                 self._file.seek(self._start + place * self._size)
-                self.write(row, self._file.read(count * self._size))
+                pixels = self._file.read(count * self._size)
+                self._file.seek(self._start + row * self._size)
+                self._file.write(pixels)
             row += count
         self._header(row)
         self._file.truncate(self._start + row * self._size)
@@ -138,22 +137,21 @@ class Store:
         counts, times = [0] * len(self._takes), np.full(places[-1], np.nan)
         reasons = {}
         wanted = np.flatnonzero(earlier.counts).tolist() if earlier else range(len(self._takes))
-        work = partial(take, views=views, side=self._side, channels=self._channels)
-        takes = [self._takes[clip] for clip in wanted]
-        results = workers.map(work, takes, [self._timeout + clip.seconds for clip in takes])
+        targets = [array.target for array in arrays]
+        work = partial(take_into, targets=targets, views=views, side=self._side, channels=self._channels)
+        tasks = [(self._takes[clip], places[clip]) for clip in wanted]
+        results = workers.map(work, tasks, [self._timeout + clip.seconds for clip, _ in tasks])
         for done, (at, result) in enumerate(results, 1):
             clip = wanted[at]
             failed = isinstance(result, Failure)
-            if (failed and result.fatal) or (earlier and (failed or len(result[0]) != earlier.counts[clip])):
+            if (failed and result.fatal) or (earlier and (failed or len(result) != earlier.counts[clip])):
                 cause = result.reason if failed else f"its frames differ from those in {self.folder}"
                 raise InputError(f"{self._takes[clip].location}: {cause}")
             if failed:
                 reasons[clip] = result.reason
             else:
-                counts[clip] = len(result[0])
-                times[places[clip] : places[clip] + counts[clip]] = result[0]
-                for array, pixels in zip(arrays, result[1], strict=True):
-                    array.write(places[clip], pixels)
+                counts[clip] = len(result)
+                times[places[clip] : places[clip] + counts[clip]] = result
             progress(done, len(wanted))
         for array in arrays:
             array.finish(places[:-1], counts)

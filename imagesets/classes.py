@@ -1,9 +1,11 @@
 """From the classes that sources name to the two that a study compares."""
 
+import difflib
 import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from .dataset import Dataset, Source
 from .entries import Entry, Listing, some
@@ -56,7 +58,7 @@ def catalogue(dataset: Dataset, two_classes: bool = True) -> Catalogue:
 
 def _folded(name: str) -> str:
     """Letter case does not make another class, nor does the `.0` that a spreadsheet adds."""
-    return re.sub(r"^(\d+)\.0+$", r"\1", unicodedata.normalize("NFC", name.strip()).casefold())
+    return re.sub(r"^(\d+)\.0+$", r"\1", unicodedata.normalize("NFKC", name.strip()).casefold())
 
 
 def _sides(
@@ -92,8 +94,18 @@ def _sides(
         warnings.append(f"Classes left out: {some(sorted(rest), 20)}.")
     elif len(rest) > 1:
         side = "negative" if positive else "positive"
+        for name, chosen in product(sorted(rest), sorted(positive | negative)):
+            if _resembles(_folded(name), _folded(chosen)):
+                raise InputError(
+                    f"{source.path}: the class {name!r} resembles {chosen!r} but would be merged into the "
+                    f"{side} class. Correct its name, or list the classes under both `positive` and `negative`."
+                )
         warnings.append(f"Merged into the {side} class: {some(sorted(rest), 20)}. Set `{side}` to choose.")
     return dict.fromkeys((negative or rest) & own, 0) | dict.fromkeys((positive or rest) & own, 1)
+
+
+def _resembles(name: str, other: str) -> bool:
+    return len(other) > 2 and (other in name or difflib.SequenceMatcher(None, name, other).ratio() >= 0.8)
 
 
 def _evident_positive(classes: set[str]) -> set[str]:

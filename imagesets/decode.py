@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .options import InputError
 from .shot import Facts, Moment
 from .views import View
 from .walk import is_video
@@ -72,3 +73,27 @@ def take(clip: Take, views: Sequence[View], side: int, channels: int) -> tuple[l
     if not times:
         raise ValueError("no frame could be decoded")
     return times, [b"".join(picture.tobytes() for picture in shown) for shown in pictures]
+
+
+class Target(NamedTuple):
+    """A file of rows of pixels."""
+
+    location: str
+    header: int
+    row_size: int
+
+
+def take_into(
+    task: tuple[Take, int], targets: Sequence[Target], views: Sequence[View], side: int, channels: int
+) -> list[float]:
+    """Write a clip from the given row on. Sending pixels to one writer would keep the decoders waiting."""
+    clip, row = task
+    times, pictures = take(clip, views, side, channels)
+    try:
+        for target, pixels in zip(targets, pictures, strict=True):
+            with Path(target.location).open("r+b") as file:
+                file.seek(target.header + row * target.row_size)
+                file.write(pixels)
+    except OSError as error:
+        raise InputError(f"its frames cannot be written to the cache: {error.strerror}") from error
+    return times

@@ -82,7 +82,7 @@ def _about_files(seen: Evidence) -> Iterator[str]:
         yield f"{len(copies)} files are identical to others and count once: {some(copies)}."
     if opposite := [" and ".join(pair) for pair in _opposite(seen)]:
         yield (
-            f"{len(opposite)} pairs of copies or near-copies have opposite labels: {some(opposite)}. "
+            f"{len(opposite)} pairs of files look the same and have opposite labels: {some(opposite)}. "
             "Of identical files the first is used."
         )
     late = [

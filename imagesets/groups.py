@@ -90,8 +90,8 @@ def _summed(loads: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 def _near_copies(links: Links, of_frame: np.ndarray, lengths: np.ndarray) -> list[tuple[int, int]]:
-    """Pairs of files of about one length that match in most of their frames, the closest first."""
-    matches = Counter(map(tuple, of_frame[links.pairs[links.gaps <= COPY]].tolist()))
+    """Pairs of files of about one length that match closely in most of their frames, the closest first."""
+    matches = Counter(map(tuple, of_frame[links.pairs[links.gaps <= COPY / 2]].tolist()))
     return [
         (one, other) for (one, other), count in matches.items() if count > lengths[[one, other]].max() / 2
     ]

@@ -47,8 +47,12 @@ class Method(Options):
     def label(self) -> str:
         """The name in results: `smote`, or `smote(neighbors=3)` where an option is not at its default."""
         changed = self.model_dump(mode="json", exclude_defaults=True)
-        options = ", ".join(f"{key}={value}" for key, value in changed.items())
+        options = ", ".join(f"{key}={_brief(value)}" for key, value in changed.items())
         return f"{self.name}({options})" if options else self.name
+
+
+def _brief(value: object) -> str:
+    return f"[{' '.join(map(str, value))}]" if isinstance(value, list) else str(value)
 
 
 M = TypeVar("M", bound=Method)

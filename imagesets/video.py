@@ -4,6 +4,7 @@ import bisect
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import dropwhile, islice
 from pathlib import Path
 
 import av
@@ -20,8 +21,10 @@ _REORDER = 16
 
 
 def _open(location: str) -> tuple[InputContainer, av.VideoStream]:
+    # FFmpeg decodes some frames on opening to learn what these containers state anyway.
+    options = {"skip_frame": "all"} if location.lower().endswith((".mp4", ".m4v", ".mov")) else {}
     # The prefix keeps a colon in a name from being read as a protocol.
-    container = av.open(f"file:{Path(location).absolute()}", metadata_errors="replace")
+    container = av.open(f"file:{Path(location).absolute()}", options=options, metadata_errors="replace")
     stream = container.streams.best("video")
     if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
         container.close()
@@ -156,7 +159,7 @@ class Video:
         while True:
             goal = self._keyframes[index] if index > 0 else -1.0
             self._container.seek(start + round(goal / tick), stream=self._stream)
-            self._shots = self._decode(sought=True)
+            self._shots = self._decode(sought=index > 0)
             first = next(self._shots, None)
             # MPEG streams have no index, and a seek in them can land late.
             if index <= 0 or (first and first.time <= time + _ROUNDING):
@@ -171,7 +174,7 @@ class Video:
         last = -math.inf
         stored_order = self._container.format.name == "avi"
         start, tick = self._stream.start_time or 0, float(self._stream.time_base or 0)
-        for frame in self._frames(waiting if stored_order else None):
+        for frame in self._frames(waiting if stored_order else None, sought):
             if stored_order and waiting:
                 if sought and last == -math.inf:
                     # The decoder has dropped the frames that lean on footage before the keyframe.
@@ -186,8 +189,13 @@ class Video:
             last = time
             yield VideoShot(frame, time, self._scalers)
 
-    def _frames(self, waiting: list[float] | None) -> Iterator[av.VideoFrame]:
-        for packet, time in _stamped(self._container, self._stream):
+    def _frames(self, waiting: list[float] | None, sought: bool) -> Iterator[av.VideoFrame]:
+        packets = _stamped(self._container, self._stream)
+        if sought and self._container.format.name == "mpeg":
+            # A program stream is entered in mid-frame, and its times are wrong until the next block begins.
+            packets = dropwhile(lambda item: item[0].pos is None, islice(packets, 1, None))
+            packets = dropwhile(lambda item: not item[0].is_keyframe, packets)
+        for packet, time in packets:
             try:
                 frames = self._stream.decode(packet)
             except InvalidDataError:

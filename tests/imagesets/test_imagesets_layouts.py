@@ -168,6 +168,7 @@ def test_the_cap_per_class_is_seeded_and_nested(tmp_path):
         (["train/1.png", "test/1.png"], "train", "no class folders"),
         (["fight/1.png", "calm/notes.txt"], "fight", "negative class is empty"),
         (["fight/1.png", "calm/1.png"], "fihgt", 'Did you mean "fight"'),
+        (["fight/1.png", "fihgt/1.png", "calm/1.png"], "fight", "resembles 'fight'"),
         (["fight/1.png", "calm/1.png"], None, "say which class is `positive`"),
     ],
 )
