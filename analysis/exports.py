@@ -5,9 +5,12 @@ import math
 import unicodedata
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from .document import Cell, P, Spread, Table, is_strong, shown, text_columns
+from .escaping import as_text
 
+T = TypeVar("T")
 _ROWS_PER_TABULAR = 40
 _LONG_TEXT = 45
 _GREEK = (
@@ -61,9 +64,7 @@ def _field(cell: Cell) -> str:
         cell = cell.value
     if isinstance(cell, float):
         return f"{cell:.12g}" if math.isfinite(cell) else ""
-    if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")):
-        return "'" + cell  # A spreadsheet would run it as a formula.
-    return shown(cell)
+    return shown(as_text(cell))
 
 
 def latex(table: Table) -> str:
