@@ -1,0 +1,151 @@
+"""The command line. Each command imports its function when it runs, so that `--help` is instant."""
+
+import argparse
+import json
+import sqlite3
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+
+def _run(**options: Any) -> int:
+    from .run import run
+
+    outcome = run(**options)
+    print(outcome.text)
+    return 0 if outcome.ok else 1
+
+
+def _plan(**options: Any) -> None:
+    from .preview import plan
+
+    print(plan(**options).text)
+
+
+def _inspect(as_json: bool, exclude: list[str], sheet: Path | None, **options: Any) -> None:
+    from ..imagesets.inspect import inspect_path
+    from .progress import Display
+
+    with Display(quiet=as_json) as display:
+        sheet = sheet or (
+            None if as_json else Path("runs") / f"{options['path'].absolute().stem}-contact-sheet.png"
+        )
+        found = inspect_path(
+            **options, sheet=sheet, exclude=tuple(exclude), progress=display.counter("decoding")
+        )
+    print(json.dumps(found.as_json(), indent=2) if as_json else found.text)
+
+
+def _report(**options: Any) -> None:
+    from .reporting import report
+
+    print(report(**options))
+
+
+def _ui(**options: Any) -> None:
+    from .ui import ui
+
+    ui(**options)
+
+
+def _compare(as_json: bool, out: Path | None, where: list[tuple[str, str]], **options: Any) -> None:
+    from ..analysis.compare import compare_table
+
+    comparison = compare_table(**options, where=dict(where))
+    page = comparison.write(out) if out else None
+    text = comparison.text + (f"\n\nReport: {page}" if page else "")
+    print(json.dumps(comparison.as_json(), indent=2) if as_json else text)
+
+
+def assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"write it as COLUMN=VALUE, got {text}")
+    return name.strip(), value.strip()
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("skewgrid", description="Studies of image classifiers for rare events.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(function: Any, text: str) -> Any:
+        one = commands.add_parser(function.__name__.lstrip("_"), help=text, description=text)
+        one.set_defaults(function=function)
+        return one.add_argument
+
+    run = command(_run, "run what is missing from a study, then report")
+    plan = command(_plan, "check a study; show its cells, what is done and shared, and the time to expect")
+    for add in (run, plan):
+        add("study", nargs="?", type=Path, metavar="STUDY", help="a study file (default: the embedded demo)")
+        add("--out", type=Path, metavar="DIR", help="the study folder (default: runs/NAME)")
+    run(
+        "--address",
+        metavar="RAY",
+        help="a Ray cluster to join, such as auto (default: RAY_ADDRESS, else none)",
+    )
+    run("--blind", action="store_true", help="show validation scores only, for exploring")
+
+    inspect = command(_inspect, "show what a data set holds")
+    inspect("path", type=Path, metavar="PATH", help="a folder or a manifest")
+    inspect("--layout", metavar="NAME", help="a known layout (default: recognised)")
+    inspect("--positive", metavar="CLASS", help="show the two classes that a study would see")
+    inspect("--exclude", action="append", default=[], metavar="PATTERN", help="leave out matching files")
+    inspect(
+        "--sheet", type=Path, metavar="PNG", help="where to write the contact sheet (default: under runs/)"
+    )
+
+    report = command(_report, "rebuild a study's report, also while it runs")
+    ui = command(_ui, "open MLflow's UI on a study")
+    for add in (report, ui):
+        add("path", type=Path, metavar="DIR", help="a study folder")
+    report("--metric", help="a column of results.csv (default: g_mean)")
+    report("--compare", metavar="AXIS", help="the axis whose entries are tested against each other")
+    report("--no-pictures", dest="pictures", action="store_const", const=False, help="leave out all footage")
+    ui("--port", type=int, default=5000)
+
+    compare = command(_compare, "Friedman, Holm and Shaffer tests on any table of scores")
+    compare("path", type=Path, metavar="TABLE", help="CSV or Excel, wide or long")
+    compare("--lower-is-better", action="store_true")
+    compare("--out", type=Path, metavar="DIR", help="also write a report, with its tables and figures")
+    compare("--sheet", metavar="NAME", help="the sheet of an Excel file")
+    compare(
+        "--where",
+        type=assignment,
+        action="append",
+        default=[],
+        metavar="COLUMN=VALUE",
+        help="keep these rows",
+    )
+    for name, role in (("block", "data sets"), ("method", "methods"), ("value", "scores")):
+        compare(f"--{name}", metavar="COLUMN", help=f"the column of a long table that holds the {role}")
+    for add, alpha in ((report, None), (compare, 0.05)):
+        add("--control", metavar="METHOD", help="the method that the others are held against")
+        add("--alpha", type=float, default=alpha, help="the family-wise error rate (default: 0.05)")
+    for add in (inspect, compare):
+        add("--json", dest="as_json", action="store_true", help="print JSON")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """0 for success, 1 where a cell or the launch failed, 2 for input that cannot be used, 130 after Ctrl-C."""
+    options = vars(_parser().parse_args(arguments))
+    from ..analysis.errors import AnalysisError
+    from ..imagesets.options import InputError
+    from .errors import LaunchFailed
+
+    try:
+        return options.pop("function")(**options) or 0
+    except (InputError, AnalysisError) as error:
+        print(error, file=sys.stderr)
+        return 2
+    except (LaunchFailed, OSError, sqlite3.Error) as error:
+        print(error, file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Interrupted. What has finished is kept; the same command goes on from there.", file=sys.stderr)
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,144 @@
+"""Where a launch computes: this machine, or a Ray cluster. Ray starts only when a stage needs it."""
+
+import os
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import psutil
+import torch
+import yaml
+from joblib import cpu_count
+
+from ..imagesets.options import InputError
+from ..trainers.device import Compute, DeviceKind, best_precision
+from .jobs import Reply
+from .private_ray import ray_session
+from .stages import Stage
+from .study import Resources
+
+if TYPE_CHECKING:
+    from .tuning import TuneExecutor
+
+_WORKER_BYTES = 2 * 2**30
+_GPU_BYTES_A_TRIAL = 7 * 2**30
+
+
+def cluster_address(given: str | None) -> str | None:
+    ray = sys.modules.get("ray")
+    address = given or os.environ.get("RAY_ADDRESS") or ("auto" if ray and ray.is_initialized() else None)
+    if address and address.startswith("ray://"):
+        raise InputError(
+            "Ray Client addresses are not supported. Launch on a node of the cluster, with --address auto."
+        )
+    return None if address == "local" else address
+
+
+def local_compute(resources: Resources) -> Compute:
+    if resources.device == "cuda" and not torch.cuda.is_available():
+        raise InputError("resources.device is cuda, and PyTorch finds no GPU here")
+    device = "cuda" if resources.device != "cpu" and torch.cuda.is_available() else "cpu"
+    precision = best_precision(device) if resources.precision == "auto" else resources.precision
+    return Compute(device, precision, resources.threads, resources.deterministic and device == "cuda")
+
+
+def trials_per_gpu(resources: Resources) -> int:
+    memory = min(
+        torch.cuda.get_device_properties(index).total_memory for index in range(torch.cuda.device_count())
+    )
+    return resources.trials_per_gpu or max(1, min(4, memory // _GPU_BYTES_A_TRIAL))
+
+
+def local_workers(resources: Resources, compute: Compute) -> int:
+    most = min(cpu_count() // resources.threads, psutil.virtual_memory().total // _WORKER_BYTES)
+    if compute.device == "cuda":
+        on_gpus = torch.cuda.device_count() * trials_per_gpu(resources)
+        return min(resources.workers or max(most, torch.cuda.device_count()), on_gpus)
+    return resources.workers or max(1, most)
+
+
+class Machines:
+    def __init__(
+        self, resources: Resources, address: str | None, stack: ExitStack, say: Callable[[str], None]
+    ) -> None:
+        self._resources, self._address, self._stack, self._say = resources, address, stack, say
+        self._executor: TuneExecutor | None = None
+
+    def resolve(self, earlier: dict[str, Any] | None) -> Compute:
+        """`earlier` is what the folder's last launch used, which a cluster of mixed GPUs must keep to."""
+        self._compute = self._on_cluster(earlier) if self._address else local_compute(self._resources)
+        return self._compute
+
+    @property
+    def window(self) -> int:
+        """How many cells to have under way: enough to fill the workers, few enough to bound memory."""
+        workers = self._resources.workers or (
+            64 if self._address else local_workers(self._resources, self._compute)
+        )
+        return max(64, 8 * workers)
+
+    def _on_cluster(self, earlier: dict[str, Any] | None) -> Compute:
+        try:
+            self._scratch = self._stack.enter_context(ray_session(self._address))
+        except (ConnectionError, ValueError) as error:
+            raise InputError(f"cannot join the Ray cluster at {self._address}: {error}") from error
+        import ray
+
+        resources = self._resources
+        has_gpus = ray.cluster_resources().get("GPU") or _autoscales_gpus()
+        device: DeviceKind = (
+            ("cuda" if has_gpus else "cpu") if resources.device == "auto" else resources.device
+        )
+        precision = resources.precision
+        if precision == "auto" and earlier and earlier["device"] == device:
+            precision = earlier["precision"]
+        if precision == "auto":
+            self._say(f"Waiting for a worker with a {'GPU' if device == 'cuda' else 'CPU'}.")
+            precision = ray.get(
+                ray.remote(best_precision).options(num_gpus=0.01 * (device == "cuda")).remote(device)
+            )
+        return Compute(device, precision, resources.threads, resources.deterministic and device == "cuda")
+
+    async def run(self, stage: Callable[[], Stage], key: str, priority: tuple) -> Reply:
+        self._executor = self._executor or self._start()
+        return await self._executor.run(stage, key, priority)
+
+    def _start(self) -> "TuneExecutor":
+        resources, compute = self._resources, self._compute
+        on_gpu = compute.device == "cuda"
+        each: dict[str, float] = {"cpu": resources.threads}
+        if self._address:
+            sharing, most = resources.trials_per_gpu or 2, lambda: resources.workers or _with_headroom(each)
+        else:
+            workers = local_workers(resources, compute)
+            gpus = torch.cuda.device_count() if on_gpu else 0
+            sharing, most = -(-workers // max(1, gpus)), lambda: workers
+            self._scratch = self._stack.enter_context(ray_session(None, workers * resources.threads, gpus))
+        if on_gpu:
+            each["gpu"] = 10_000 // sharing / 10_000
+        from .transfer import Home
+        from .tuning import TuneExecutor
+        from .worker import Settings
+
+        executor = TuneExecutor(
+            Settings(compute, resources.stall_minutes * 60, Home.here()), each, most, self._scratch
+        )
+        self._stack.callback(executor.close)
+        return executor
+
+
+def _with_headroom(each: dict[str, float]) -> int:
+    """More trials than the cluster holds now: the waiting ones make the autoscaler add nodes."""
+    import ray
+
+    total = ray.cluster_resources()
+    return 2 * int(min(total.get(name.upper(), 0) / amount for name, amount in each.items())) + 8
+
+
+def _autoscales_gpus() -> bool:
+    """`ray up` leaves its configuration on the head, with each node type's resources filled in."""
+    path = Path.home() / "ray_bootstrap_config.yaml"
+    kinds = yaml.safe_load(path.read_bytes()).get("available_node_types", {}) if path.exists() else {}
+    return any(kind.get("resources", {}).get("GPU") and kind.get("max_workers", 1) for kind in kinds.values())

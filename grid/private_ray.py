@@ -1,0 +1,60 @@
+"""Starting Ray so that it listens on loopback only and calls nobody."""
+
+import logging
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
+
+_QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    # Tune is never restored, so its snapshots would only slow a long study down.
+    "TUNE_GLOBAL_CHECKPOINT_S": str(10**9),
+    "TUNE_MAX_PENDING_TRIALS_PG": "4096",
+    "TUNE_FORCE_TRIAL_CLEANUP_S": "1",
+    "TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S": str(10**9),
+    "TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S_AUTOSCALER": str(10**9),
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+}
+# Frames are memory-mapped, so the store carries only jobs and weights, and larger ones spill to disk.
+_OBJECT_STORE_BYTES = 2**29
+
+
+@contextmanager
+def ray_session(address: str | None, cpus: int = 1, gpus: int = 0) -> Iterator[str]:
+    """Connects to `address`, or starts a Ray of our own. Yields a scratch folder."""
+    with ExitStack() as stack:
+        private = {} if address else {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+        stack.enter_context(patch.dict(os.environ, _QUIET | private))
+        import ray
+        from ray._private import node, ray_constants
+
+        # A short path, since Ray puts its sockets there and their names are limited to about 100 bytes.
+        scratch = tempfile.mkdtemp(prefix="sg", dir="/tmp" if len(tempfile.gettempdir()) > 25 else None)
+        stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+        if ray.is_initialized():
+            yield scratch
+            return
+        # Ray reads the variable when it is first imported, which the caller may have done.
+        stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", bool(address)))
+        stack.callback(ray.shutdown)
+        if address:
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        else:
+            # The dashboard's process asks the cloud metadata addresses, and no setting stops it.
+            with patch.object(node.Node, "start_api_server"):
+                ray.init(
+                    "local",
+                    num_cpus=cpus,
+                    num_gpus=gpus,
+                    object_store_memory=_OBJECT_STORE_BYTES,
+                    include_dashboard=False,
+                    logging_level=logging.ERROR,
+                    log_to_driver=False,
+                    _temp_dir=scratch,
+                )
+        yield scratch

@@ -1,0 +1,89 @@
+"""What this machine computes with."""
+
+import platform
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from .options import Precision
+
+DeviceKind = Literal["cpu", "cuda"]
+_DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
+
+
+@dataclass(frozen=True)
+class Compute:
+    """The settings that change rounding, and so belong in every key."""
+
+    device: DeviceKind = "cpu"
+    precision: Precision = "fp32"
+    threads: int = 1
+    deterministic: bool = False
+
+    def autocast(self) -> torch.autocast:
+        # The cache of cast weights must not outlive a captured graph's memory.
+        return torch.autocast(
+            self.device, _DTYPES[self.precision], self.precision != "fp32", cache_enabled=False
+        )
+
+    def place(self, module: nn.Module) -> None:
+        module.to(self.device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
+
+    @property
+    def captures(self) -> bool:
+        """fp16 runs eagerly, because its loss scaler cannot be reset in place between trials."""
+        return self.device == "cuda" and self.precision != "fp16"
+
+
+def best_precision(device: DeviceKind) -> Precision:
+    """The quickest precision that the hardware has natively; emulated bf16 is slower than fp32."""
+    if device == "cuda":
+        major, _ = torch.cuda.get_device_capability()
+        return "bf16" if major >= 8 else "fp16" if major >= 7 else "fp32"
+    return "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
+
+
+def hardware_name(device: DeviceKind) -> str:
+    if device == "cuda":
+        return torch.cuda.get_device_name()
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(names, platform.processor() or platform.machine())
+
+
+class Captured:
+    """A function of fixed-shape CUDA tensors that replays as one graph after its first few calls.
+
+    The calls before the capture are real steps, so nothing has to be undone afterwards.
+    """
+
+    _EAGER_CALLS = 3
+
+    def __init__(self, function: Callable[..., Tensor]) -> None:
+        self._function, self._calls = function, 0
+        self._stream = torch.cuda.Stream()
+        self._graph: torch.cuda.CUDAGraph | None = None
+
+    def __call__(self, *inputs: Tensor) -> Tensor:
+        if self._calls < self._EAGER_CALLS:
+            self._calls += 1
+            self._stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(self._stream):
+                output = self._function(*inputs)
+            torch.cuda.current_stream().wait_stream(self._stream)
+            return output
+        if self._graph is None:
+            self._inputs = [tensor.clone() for tensor in inputs]
+            graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(graph, stream=self._stream):
+                self._output = self._function(*self._inputs)
+            self._graph = graph
+        for static, tensor in zip(self._inputs, inputs, strict=True):
+            static.copy_(tensor)
+        self._graph.replay()
+        return self._output
