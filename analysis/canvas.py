@@ -1,5 +1,6 @@
 """The look that all figures share: one journal column wide, readable without colour vision."""
 
+import textwrap
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -21,7 +22,7 @@ _COLOURS = ["#000000", BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
 _MARKERS = "osD^vPX"
 _DASHES = ["--", "-", "-", "-.", "-", ":", "-."]
 STYLES = len(_COLOURS)
-_LONGEST_NAME = 32
+_NAME_WIDTH, _LEGEND_WIDTH = 32, 48
 
 _SETTINGS = {
     "font.size": 7,
@@ -62,15 +63,20 @@ def style(index: int, **changes: Any) -> dict[str, Any]:
     return {"color": _COLOURS[index], "marker": _MARKERS[index], "linestyle": _DASHES[index]} | changes
 
 
-def short(name: str, most: int = _LONGEST_NAME) -> str:
-    name = " ".join(name.split())
-    return name if len(name) <= most else f"{name[: most - 11]}…{name[-10:]}"
+def wrapped(names: Sequence[str], width: int = _NAME_WIDTH) -> tuple[list[str], int]:
+    """The names on up to three lines each, since cutting them could make two alike, and the most lines."""
+    lines = [textwrap.wrap(name, width, max_lines=3, placeholder="…") for name in names]
+    return ["\n".join(parts) for parts in lines], max(map(len, lines))
+
+
+def legend_columns(names: Sequence[str], characters: int) -> int:
+    return max(1, min(4, characters // (max(map(len, names)) + 7)))
 
 
 def legend(axes: Axes, handles: Sequence[Any], names: Sequence[str]) -> None:
     """Above the plot, where it hides no data."""
-    names = [short(name) for name in names]
-    columns = max(1, min(4, 56 // (max(map(len, names)) + 7)))
+    names, _ = wrapped(names, _LEGEND_WIDTH)
+    columns = legend_columns(names, 56)
     axes.legend(
         handles, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, borderaxespad=0.2, borderpad=0
     )
@@ -78,8 +84,9 @@ def legend(axes: Axes, handles: Sequence[Any], names: Sequence[str]) -> None:
 
 def name_rows(figure: Figure, axes: Axes, names: Sequence[str], margin: float = 0.7) -> None:
     """One labelled row per name, the first on top."""
-    figure.set_figheight(margin + ROW_INCHES * (len(names) + 1))
-    axes.set_yticks(range(len(names)), [short(name) for name in names])
+    names, lines = wrapped(names)
+    figure.set_figheight(margin + ROW_INCHES * (len(names) + 1) * lines)
+    axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)

@@ -21,6 +21,11 @@ MOST_SERIES = 1 + MOST_PANELS * (canvas.STYLES - 1)
 _SAMPLES_ACROSS = 8
 
 
+def left_out(series: int, most: int = MOST_SERIES) -> str:
+    """A sentence for the caption of a figure that cannot hold everything."""
+    return f" The first {most} of {series} are drawn." if series > most else ""
+
+
 def critical_difference(figure: Figure, ranking: Ranking) -> None:
     """Demšar's diagram with every name on one side, which keeps twenty legible in one column."""
     axes = figure.subplots()
@@ -28,9 +33,7 @@ def critical_difference(figure: Figure, ranking: Ranking) -> None:
     bars = [(first, min(last, len(ranks) - 1)) for first, last in ranking.bars if first < len(ranks) - 1]
     top = -1.2 - 0.5 * len(bars)
     left = 1 - 0.04 * methods
-    names = [
-        f"{canvas.short(name, 24)} ({rank:.2f})" for name, rank in zip(ranking.methods, ranks, strict=False)
-    ]
+    names = [f"{name} ({rank:.2f})" for name, rank in zip(ranking.methods, ranks, strict=False)]
     canvas.name_rows(figure, axes, names, margin=0.75 - top * canvas.ROW_INCHES)
     for row, rank in enumerate(ranks):
         axes.plot([left, rank, rank], [row, row, top], color=GREY, linewidth=0.7)
@@ -52,8 +55,8 @@ def critical_difference(figure: Figure, ranking: Ranking) -> None:
     if methods > 2 and difference <= methods - 1:
         axes.plot([1, 1 + difference], [ruler] * 2, color="black", marker="|", linewidth=0.8)
     if methods > 2:
-        axes.text(1, ruler + 0.5, f"Nemenyi CD = {difference:.2f}", va="top")
-    axes.set(xlim=(left, methods + 0.02 * methods), ylim=(ruler + 1.5, top), xlabel="mean rank (1 is best)")
+        axes.text(1, ruler, f"Nemenyi CD = {difference:.2f}  ", ha="right", va="center")
+    axes.set(xlim=(left, methods + 0.02 * methods), ylim=(ruler + 0.6, top), xlabel="mean rank (1 is best)")
     axes.set_xticks(range(1, methods + 1, math.ceil(methods / 11)))
     axes.xaxis.tick_top()
     axes.xaxis.set_label_position("top")
@@ -141,10 +144,10 @@ def curves(figure: Figure, precision: Series, calibration: Series) -> None:
         axes.set(
             xlabel=x, ylabel=y, xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1]
         )
-    names = [canvas.short(name) for name in precision]
-    columns = max(1, min(4, 64 // (max(map(len, names)) + 7)))
+    names, lines = canvas.wrapped(list(precision), 56)
+    columns = canvas.legend_columns(names, 64)
     figure.legend(handles, names, loc="outside upper center", ncols=columns)
-    figure.set_figheight(1.8 + 0.13 * math.ceil(len(names) / columns))
+    figure.set_figheight(1.8 + 0.13 * lines * math.ceil(len(names) / columns))
 
 
 def confusion(figure: Figure, counts: Mapping[str, np.ndarray]) -> None:
@@ -152,14 +155,16 @@ def confusion(figure: Figure, counts: Mapping[str, np.ndarray]) -> None:
     names = list(counts)[:MOST_ROWS]
     across = 4 if max(map(len, names)) <= 12 and len(names) > 6 else 3 if max(map(len, names)) <= 17 else 2
     down = math.ceil(len(names) / across)
+    titles, lines = canvas.wrapped(names, 26)
+    pitch = 3 + 0.6 * lines
     axes = figure.subplots()
     for i, name in enumerate(names):
-        x, y = 2.5 * (i % across), 3.6 * (i // across)
+        x, y = 2.5 * (i % across), pitch * (i // across)
         shares = counts[name] / np.maximum(counts[name].sum(axis=1, keepdims=True), 1)
         axes.pcolormesh(
             x + np.arange(3), y + np.arange(3), shares, cmap=colormaps["Blues"], vmin=-0.1, vmax=1.1
         )
-        axes.text(x + 1, y - 0.15, canvas.short(name), ha="center", va="bottom", in_layout=False)
+        axes.text(x + 1, y - 0.15, titles[i], ha="center", va="bottom", in_layout=False)
         for (row, column), value in np.ndenumerate(counts[name]):
             colour = "white" if shares[row, column] > 0.6 else "black"
             centre = (x + column + 0.5, y + row + 0.5)
@@ -168,17 +173,22 @@ def confusion(figure: Figure, counts: Mapping[str, np.ndarray]) -> None:
             )
     used = min(across, len(names))
     axes.set_xticks([2.5 * i + j + 0.5 for i in range(used) for j in (0, 1)], ["+", "−"] * used)
-    axes.set_yticks([3.6 * i + j + 0.5 for i in range(down) for j in (0, 1)], ["+", "−"] * down)
-    axes.set(xlim=(0, 2.5 * across - 0.5), ylim=(3.6 * down - 1.6, -1), xlabel="called", ylabel="truth")
+    axes.set_yticks([pitch * i + j + 0.5 for i in range(down) for j in (0, 1)], ["+", "−"] * down)
+    axes.set(
+        xlim=(0, 2.5 * across - 0.5),
+        ylim=(pitch * (down - 1) + 2, 2.6 - pitch),
+        xlabel="called",
+        ylabel="truth",
+    )
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-    figure.set_figheight(0.35 + 0.68 * down)
+    figure.set_figheight(0.35 + 0.19 * pitch * down)
 
 
 def score_histogram(
     figure: Figure, scores: PoolScores, bands: Mapping[str, Sequence[tuple[float, float]]]
 ) -> None:
-    names = list(bands)[:MOST_ROWS]
+    names = list(bands)
     heights = [1.5, canvas.ROW_INCHES * (len(names) + 0.5)]
     above, below = figure.subplots(2, 1, sharex=True, height_ratios=heights)
     handles = []

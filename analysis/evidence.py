@@ -58,7 +58,7 @@ def _ranks(verdict: Verdict, ranking: Ranking) -> list[Block]:
     if not ranking.rejected:
         gate = "The omnibus test did not reject, so none of these counts as a difference."
     judge = "Wilcoxon's test" if len(rows) == 2 else "Shaffer's procedure"
-    cut = f" The best {charts.MOST_ROWS} are drawn." if len(rows) > charts.MOST_ROWS else ""
+    cut = charts.left_out(len(rows), charts.MOST_ROWS)
     blocks: list[Block] = [
         Chart(
             f"critical-difference {label}",
@@ -105,7 +105,7 @@ def _intervals(verdict: Verdict, test: Intervals) -> list[Block]:
     return [
         Chart(
             f"differences {verdict.label}",
-            caption,
+            caption + charts.left_out(len(gaps), charts.MOST_ROWS),
             lambda figure: charts.differences(figure, gaps, f"difference in {verdict.metric}"),
         ),
         Table(

@@ -12,7 +12,7 @@ from .sheet import Row, is_missing, is_number, numbers, read_sheet
 from .wording import listing
 
 MOST_METHODS = 100
-MOST_BLOCKS = 5_000
+MOST_BLOCKS = 2_000
 _BLOCKS = ["dataset", "datasets", "datasetname", "block", "data", "problem", "task", "benchmark"]
 _METHODS = ["method", "methods", "algorithm", "classifier", "classifiername", "balancer", "model", "approach"]
 _VALUES = ["value", "score", "result", "gmean"]
@@ -62,10 +62,14 @@ def read_scores(
         [name for name in header[0 if block or words else 1 :] if name != block], _METHODS
     )
     notes: list[str] = []
-    if method or value or words:
+    first = header.index(block or header[0])
+    # A long table names each data set several times; a wide one may still carry a column of remarks.
+    remarks = len({row.cells[first] for row in rows}) == len(rows) and len(header) - len(words) > 2
+    if method or value or (words and not remarks):
         records, metric = _long(header, rows, block, method, value)
     else:
-        records, metric = _wide(header, rows, block or header[0], notes), "score"
+        records, metric = _wide(header, rows, header[first], words), "score"
+        notes += [f"Left out for holding no number: {listing(words)}."] if words else []
     return Scores(_table(records, notes), metric, notes)
 
 
@@ -95,9 +99,11 @@ def _text_columns(header: Sequence[str], rows: Sequence[Row]) -> list[str]:
     ]
 
 
-def _wide(header: list[str], rows: list[Row], block: str, notes: list[str]) -> list[Record]:
+def _wide(header: list[str], rows: list[Row], block: str, words: list[str]) -> list[Record]:
     at = header.index(block)
-    methods = [i for i, name in enumerate(header) if i != at and _plain(name) not in _REPEATS]
+    methods = [
+        i for i, name in enumerate(header) if name not in (block, *words) and _plain(name) not in _REPEATS
+    ]
     if block and _plain(block) not in _BLOCKS and all(is_number(header[i]) for i in methods):
         raise AnalysisError(
             'the first row holds numbers, not names. Add a header, or call its first column "dataset".'

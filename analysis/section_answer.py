@@ -127,7 +127,7 @@ def scores(study: Study) -> Section:
                 charts.lines, series=series, x_label="balance percentage", y_label=metric, ticks=levels
             )
             caption = (
-                f"Mean {metric} against balance percentage{in_setting(label)}.{lines_left_out(len(series))}"
+                f"Mean {metric} against balance percentage{in_setting(label)}.{charts.left_out(len(series))}"
             )
             blocks.append(Chart(f"by-balance {label}", caption, draw))
     by = [*study.settings(rows, *study.method_axes), "method"]
@@ -142,10 +142,6 @@ def scores(study: Study) -> Section:
 
 def in_setting(label: str) -> str:
     return f" ({label})" if label else ""
-
-
-def lines_left_out(series: int) -> str:
-    return f" The first {charts.MOST_SERIES} of {series} are drawn." if series > charts.MOST_SERIES else ""
 
 
 def _across(study: Study, rows: pd.DataFrame) -> str:

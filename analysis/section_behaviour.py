@@ -13,7 +13,7 @@ from . import canvas, charts, metrics
 from .comparisons import Comparison
 from .document import Block, Cell, Chart, Section, Table, Text
 from .friedman import rounded
-from .section_answer import DRAWN, in_setting, lines_left_out
+from .section_answer import DRAWN, in_setting
 from .study import Study, filled, finished, having, split, spread_table, spreads, values, varies
 from .wording import number, title
 
@@ -43,6 +43,7 @@ def errors(study: Study, comparisons: Sequence[Comparison]) -> Section:
             f"Frames at threshold 0.5, summed over all runs{in_setting(label)}. "
             "Shade is the share of the true class."
         )
+        caption += charts.left_out(len(counts), charts.MOST_ROWS)
         blocks.append(Chart(f"confusion {label}", caption, partial(charts.confusion, counts=counts)))
     by = [*(["dataset"] if varies(rows, "dataset") else []), *_by(study, rows)]
     blocks.append(spread_table("confusion", "Confusion counts per run.", rows, by, columns, folded=True))
@@ -121,7 +122,10 @@ def thresholds(study: Study, comparisons: Sequence[Comparison]) -> Section:
             )
             sentences.append(Text(sentence, lead=label))
         draw = partial(charts.dots, names=methods, columns=means, label=title(columns[0]))
-        figures.append(Chart(f"thresholds {label}", f"Mean g-mean by threshold{in_setting(label)}.", draw))
+        caption = (
+            f"Mean g-mean by threshold{in_setting(label)}.{charts.left_out(len(methods), charts.MOST_ROWS)}"
+        )
+        figures.append(Chart(f"thresholds {label}", caption, draw))
     table = spread_table(
         "thresholds",
         "g-mean by threshold.",
@@ -157,7 +161,7 @@ def cost(study: Study, comparisons: Sequence[Comparison]) -> Section:
             logarithmic=max(costs) > 10 * min(costs) > 0,
         )
         caption = f"Mean {title(study.metric)} against what a cell would cost alone{in_setting(label)}."
-        blocks.append(Chart(f"cost {label}", caption + lines_left_out(len(series)), draw))
+        blocks.append(Chart(f"cost {label}", caption + charts.left_out(len(series)), draw))
     columns = [study.metric, "seconds_per_epoch", "fit_seconds", "total_seconds"]
     counts = ["samples", "epochs", "steps"]
     blocks.append(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from . import charts
 from .document import Block, Cell, Chart, Section, Table, Text
-from .section_answer import DRAWN, in_setting, lines_left_out
+from .section_answer import DRAWN, in_setting
 from .study import (
     RUNS,
     Study,
@@ -87,7 +87,7 @@ def active_learning(study: Study) -> Section:
             )
             caption = (
                 f"Mean {title(study.metric)} against labels "
-                f"spent{in_setting(setting)}.{lines_left_out(len(curves))}"
+                f"spent{in_setting(setting)}.{charts.left_out(len(curves))}"
             )
             figures.append(Chart(f"learning-curves {setting}", caption, draw))
     header = [

@@ -1,5 +1,6 @@
 """Selected subsets beside their random controls, and the searches that chose their edges."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -8,10 +9,11 @@ import pandas as pd
 from . import charts
 from .document import Block, Cell, Chart, Section, Table, Text
 from .results import SearchHistory
-from .section_answer import DRAWN, in_setting, lines_left_out
+from .section_answer import DRAWN, in_setting
 from .study import Study, filled, having, label, split, spread_table, spreads
 from .wording import count, number, title
 
+_MOST_BANDS = 20
 _OBJECTIVES = {
     "g_mean": "validation g-mean",
     "capped": "validation g-mean under a cap on the share kept",
@@ -61,6 +63,8 @@ def _histogram(study: Study, setting: str, rows: pd.DataFrame) -> list[Chart]:
     bands = {name: scores for name, scores in found.items() if scores is not None and len(scores.kept)}
     if not bands:
         return []
+    step = math.ceil(len(bands) / _MOST_BANDS)
+    bands = dict(list(bands.items())[::step])
     draw = partial(
         charts.score_histogram,
         scores=next(iter(bands.values())),
@@ -70,6 +74,7 @@ def _histogram(study: Study, setting: str, rows: pd.DataFrame) -> list[Chart]:
         f"The base model's scores on the pool in seed {run['seed'].iloc[0]}, "
         f"and what each band keeps{in_setting(setting)}."
     )
+    caption += f" One band in {step} is drawn." if step > 1 else ""
     return [Chart(f"score-histogram {setting}", caption, draw)]
 
 
@@ -91,7 +96,7 @@ def _share_kept(study: Study, setting: str, rows: pd.DataFrame) -> Chart:
     )
     caption = (
         f"Mean {title(study.metric)} against the share "
-        f"kept{in_setting(setting)}.{lines_left_out(len(series))}"
+        f"kept{in_setting(setting)}.{charts.left_out(len(series))}"
     )
     return Chart(f"share-kept {setting}", caption, draw)
 

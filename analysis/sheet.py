@@ -104,7 +104,7 @@ def _under_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
     def extent(row: Row) -> int:
         return max(i for i, cell in enumerate(row.cells) if cell) + 1
 
-    extents = Counter(extent(row) for row in rows if any(map(is_number, row.cells[1:])))
+    extents = Counter(extent(row) for row in rows if extent(row) > 1 and any(map(is_number, row.cells)))
     if not extents:
         raise AnalysisError(
             "no table of numbers was found. Separate columns with commas, semicolons or tabs."

@@ -1,4 +1,4 @@
-"""What the metrics, a report on 10,000 runs and `compare --json` cost. Run: python benchmarks/report.py"""
+"""What the metrics, the report and `compare --json` cost, and how often the tests find what is not there."""
 
 import argparse
 import itertools
@@ -14,12 +14,19 @@ import numpy as np
 import pandas as pd
 
 from skewgrid.analysis import metrics
+from skewgrid.analysis.bootstrap import paired_bootstrap
+from skewgrid.analysis.ranking import rank_methods
 from skewgrid.analysis.report import write_report
 from skewgrid.analysis.results import Predictions, Results
 
 FRAMES, GROUPS = 600, 12
-# Data sets, levels, balancers, architectures and seeds.
-SHAPES = {"small": (1, 1, 2, 1, 2), "five-datasets": (5, 5, 20, 4, 5), "one-dataset": (1, 5, 20, 10, 10)}
+# Data sets, levels, balancers, architectures, seeds and learning rates.
+SHAPES = {
+    "small": (1, 1, 2, 1, 2, 1),
+    "five-datasets": (5, 5, 20, 4, 5, 1),
+    "one-dataset": (1, 5, 20, 10, 10, 1),
+    "many-settings": (2, 5, 5, 4, 1, 50),
+}
 
 
 def predictions(key: str) -> Predictions:
@@ -32,7 +39,7 @@ def predictions(key: str) -> Predictions:
 
 def invent(shape: tuple[int, ...]) -> Results:
     rows = []
-    for number, (dataset, level, balancer, architecture, seed) in enumerate(
+    for number, (dataset, level, balancer, architecture, seed, rate) in enumerate(
         itertools.product(*map(range, shape))
     ):
         run = predictions(key := f"{number} {balancer}")
@@ -43,6 +50,7 @@ def invent(shape: tuple[int, ...]) -> Results:
             "balancer": f"balancer_{balancer}" if balancer else "none",
             "architecture": f"net {architecture}",
             "seed": seed,
+            "learning_rate": (rate + 1) / 1e4,
             "key": key,
             "status": "finished",
             "total_seconds": 1.5**balancer,
@@ -50,7 +58,7 @@ def invent(shape: tuple[int, ...]) -> Results:
         }
         rows.append(cell | metrics.metrics(run.labels, p))
     table = pd.DataFrame(rows)
-    return Results("benchmark", table, list(table.columns[:5]), predictions)
+    return Results("benchmark", table, list(table.columns[:6]), predictions)
 
 
 def time_report(name: str, out: Path | None) -> None:
@@ -95,6 +103,27 @@ def time_compare() -> None:
         subprocess.run([sys.executable, "-c", code, path], check=True)
 
 
+def false_alarms(tables: int = 2000) -> None:
+    """The share of comparisons between equal methods in which some pair is called different."""
+    random = np.random.default_rng(0)
+    for shape in ((3, 3), (8, 2), (5, 11), (30, 5)):
+        alarms = [rank_methods(pd.DataFrame(random.normal(size=shape))).apart.any() for _ in range(tables)]
+        print(f"false alarms, {shape[0]} data sets × {shape[1]} methods: {np.mean(alarms):.1%}")
+
+    def scenes(count: int) -> Predictions:
+        groups = np.repeat(np.arange(count), 8)
+        labels = groups % 2
+        margin = 1.4 * labels - 0.7 + random.normal(size=count)[groups] + random.normal(0, 0.5, len(groups))
+        return Predictions(np.arange(len(groups)), labels, np.c_[0 * margin, margin], groups, groups)
+
+    for count in (10, 40):
+        tests = (
+            paired_bootstrap({name: [[scenes(count)]] for name in "abcd"}, "g_mean") for _ in range(tables)
+        )
+        alarms = [test.apart.any() for test in tests if test]
+        print(f"false alarms, one data set of {count} groups × 4 methods: {np.mean(alarms):.1%}")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shape", choices=SHAPES, help="time only this report")
@@ -105,6 +134,7 @@ if __name__ == "__main__":
     else:
         time_metrics()
         time_compare()
+        false_alarms()
         for shape in SHAPES:
             # A process each, so that each peak is its own.
             subprocess.run([sys.executable, __file__, "--shape", shape], check=True)

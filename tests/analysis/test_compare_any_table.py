@@ -59,6 +59,8 @@ SAME = {
     "spreads": re.sub(r"0\.\d+", r"\g<0> ± 0.02", WIDE),
     "summary row and footnote": WIDE + "Average,0.5,0.8,0.7\nSource: our runs\n",
     "pandas index": pd.read_csv(io.StringIO(WIDE)).to_csv(),
+    "a column of remarks": WIDE.replace("\n", ",checked\n"),
+    "long, score first": lines([("auc", "method", "dataset"), *(row[::-1] for row in LONG)]),
     "long": lines([("Data set", "Algorithm", "accuracy"), *LONG]),
     "long, unusual names": lines([("corpus", "trick", "auc"), *LONG]),
     "long, method first": lines([("method", "score", "corpus"), *((m, v, d) for d, m, v in LONG)]),

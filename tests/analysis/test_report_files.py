@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 
+import pandas as pd
 import pytest
 from invented_study import everything
 from matplotlib.figure import Figure
@@ -12,6 +13,7 @@ from PIL import Image
 
 from skewgrid.analysis import canvas, charts, exports
 from skewgrid.analysis.document import Table
+from skewgrid.analysis.escaping import for_spreadsheet
 from skewgrid.analysis.report import write_report
 
 NAME = r"=1+1 <b>x</b> a_b & 5% $\x$"
@@ -90,6 +92,16 @@ def test_no_csv_field_is_a_formula(folder):
             fields.update(*csv.reader(file))
     assert f"'{NAME}" in fields
     assert [field for field in fields if re.match(r"[=+@]|-[^\d]", field)] == []
+
+
+def test_a_whole_table_keeps_its_numbers_and_loses_its_formulas():
+    table = pd.DataFrame({"@name": ["=1+1", "plain", None], "mcc": [-0.5, 1.0, None]})
+    assert for_spreadsheet(table).to_csv(index=False).split() == [
+        "'@name,mcc",
+        "'=1+1,-0.5",
+        "plain,1.0",
+        ",",
+    ]
 
 
 def test_latex_compiles_with_booktabs_alone_and_prints_names_as_typed(folder, tmp_path):
