@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -49,7 +49,7 @@ def cold(dataset: Dataset, views: list[View]) -> None:
         open_dataset(dataset, FRAMES, views, Path(cache))
 
 
-def compare(title: str, runs: dict[str, Callable[[], object]], repeats: int) -> None:
+def compare(title: str, runs: Mapping[str, Callable[[], object]], repeats: int) -> None:
     """Interleaved, so that a busy machine slows all alike."""
     seconds: dict[str, list[float]] = {name: [] for name in runs}
     for _ in range(repeats):
@@ -85,13 +85,14 @@ def long_recording(folder: Path, source: Path, minutes: int) -> Dataset:
                 video = clip.streams.video[0]
                 stream = stream or output.add_stream_from_template(video)
                 for packet in clip.demux(video):
-                    if packet.dts is not None:
+                    if packet.pts is not None and packet.dts is not None:
                         packet.pts, packet.dts, packet.stream = (
                             packet.pts + offset,
                             packet.dts + offset,
                             stream,
                         )
                         output.mux(packet)
+                assert video.duration and video.time_base
                 offset += video.duration
                 seconds = float(offset * video.time_base)
     (folder / "manifest.csv").write_text("path,label,start,end\nlong.mp4,incident,60,70\n")

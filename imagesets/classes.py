@@ -98,7 +98,7 @@ def _sides(
             if _resembles(_folded(name), _folded(chosen)):
                 raise InputError(
                     f"{source.path}: the class {name!r} resembles {chosen!r} but would be merged into the "
-                    f"{side} class. Correct its name, or list the classes under both `positive` and `negative`."
+                    f"{side} class. Correct its name, or set both `positive` and `negative`."
                 )
         warnings.append(f"Merged into the {side} class: {some(sorted(rest), 20)}. Set `{side}` to choose.")
     return dict.fromkeys((negative or rest) & own, 0) | dict.fromkeys((positive or rest) & own, 1)
