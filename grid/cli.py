@@ -1,6 +1,7 @@
 """The command line. Each command imports its function when it runs, so that `--help` is instant."""
 
 import argparse
+import io
 import json
 import sqlite3
 import sys
@@ -37,10 +38,10 @@ def _inspect(as_json: bool, exclude: list[str], sheet: Path | None, **options: A
     print(json.dumps(found.as_json(), indent=2) if as_json else found.text)
 
 
-def _report(**options: Any) -> None:
+def _report(where: list[tuple[str, str]], **options: Any) -> None:
     from .reporting import report
 
-    print(report(**options))
+    print(report(**options, where=dict(where)))
 
 
 def _ui(**options: Any) -> None:
@@ -109,17 +110,10 @@ def _parser() -> argparse.ArgumentParser:
     compare("--lower-is-better", action="store_true")
     compare("--out", type=Path, metavar="DIR", help="also write a report, with its tables and figures")
     compare("--sheet", metavar="NAME", help="the sheet of an Excel file")
-    compare(
-        "--where",
-        type=assignment,
-        action="append",
-        default=[],
-        metavar="COLUMN=VALUE",
-        help="keep these rows",
-    )
     for name, role in (("block", "data sets"), ("method", "methods"), ("value", "scores")):
         compare(f"--{name}", metavar="COLUMN", help=f"the column of a long table that holds the {role}")
     for add, alpha in ((report, None), (compare, 0.05)):
+        add("--where", type=assignment, action="append", default=[], metavar="COLUMN=VALUE", help="keep such rows")
         add("--control", metavar="METHOD", help="the method that the others are held against")
         add("--alpha", type=float, default=alpha, help="the family-wise error rate (default: 0.05)")
     for add in (inspect, compare):
@@ -129,6 +123,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """0 for success, 1 where a cell or the launch failed, 2 for input that cannot be used, 130 after Ctrl-C."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = vars(_parser().parse_args(arguments))
     from ..analysis.errors import AnalysisError
     from ..imagesets.options import InputError

@@ -85,6 +85,11 @@ class Plan:
         if options.compare and options.compare not in axes:
             raise InputError(f"report.compare: {unknown('axis', options.compare, axes)}")
 
+        if options.control:
+            names = {str(value) for cell in self.cells for value in self.axes(cell).values()}
+            if options.control not in names:
+                raise InputError(f"report.control: {unknown('method', options.control, names)}")
+
     def backbone(self, wanted: Wanted) -> Backbone:
         if wanted not in self._backbones:
             weights = wanted.weights and str(self.file.path.parent / Path(wanted.weights).expanduser())

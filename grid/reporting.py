@@ -1,13 +1,14 @@
 """From a study folder to `results.csv` and the report. It needs neither torch nor the data."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from ..analysis.exports import as_text
+from ..analysis.escaping import for_spreadsheet
 from ..analysis.results import PoolScores, Predictions, Results, Samples, SearchHistory
 from ..imagesets.atomic import atomic
 from .folder import Folder
@@ -79,8 +80,7 @@ def write(folder: Folder, **options: Any) -> tuple[pd.DataFrame, str]:
     with FileLock(folder.path / ".report.lock"):
         results = load_results(folder.path)
         with atomic(folder.path / "results.csv") as partial:
-            texts = results.table.select_dtypes(exclude="number").map(as_text, na_action="ignore")
-            results.table.assign(**texts).to_csv(partial, index=False, errors="backslashreplace")
+            for_spreadsheet(results.table).to_csv(partial, index=False, errors="backslashreplace")
         chosen = folder.manifest().report | {
             name: value for name, value in options.items() if value is not None
         }
@@ -96,11 +96,12 @@ def report(
     control: str | None = None,
     alpha: float | None = None,
     pictures: bool | None = None,
+    where: Mapping[str, str] | None = None,
 ) -> str:
     """Rebuild `results.csv` and the report, also while the study runs. Returns the closing summary."""
     folder = Folder(path)
     folder.manifest()
-    _, text = write(folder, metric=metric, compare=compare, control=control, alpha=alpha, pictures=pictures)
+    _, text = write(folder, metric=metric, compare=compare, control=control, alpha=alpha, pictures=pictures, where=where)
     os.environ.update(PRIVATE | dict(os.environ))
     try:
         with FileLock(folder.path / ".tracking.lock", timeout=0):

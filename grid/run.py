@@ -79,7 +79,7 @@ def run(
             machines = Machines(file.study.resources, address, computing, display.say)
             plan.compute = machines.resolve(earlier)
             cells = {plan.key(cell): cell for cell in plan.cells}
-            manifest = _manifest(plan, list(cells), blind)
+            manifest = manifest_of(plan, list(cells), blind)
             folder.write_manifest(manifest)
             plan.save_splits()
             scribe = logging.enter_context(Scribe(folder))
@@ -150,7 +150,7 @@ async def _run_cells(
         raise LaunchFailed(f"{error}. What has finished is kept; launch again to go on.") from error
 
 
-def _manifest(plan: Plan, keys: list[str], blind: bool) -> Manifest:
+def manifest_of(plan: Plan, keys: list[str], blind: bool) -> Manifest:
     return Manifest(
         name=plan.study.name,
         text=plan.file.text,

@@ -139,9 +139,11 @@ class ReportOptions(Options):
     compare: str | None = None
     """The axis whose entries are tested against each other."""
     control: str | None = None
-    alpha: float = Field(0.05, gt=0, lt=1)
+    alpha: float = Field(0.05, ge=1e-6, le=0.5)
     pictures: bool = True
     """False leaves every training image out of the report."""
+    figures: bool = True
+    """False leaves out every figure, which is most of the report's time."""
 
 
 class Study(Options):

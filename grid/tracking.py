@@ -113,7 +113,7 @@ class Tracker:
         record: Record,
         status: str,
         fill: Callable[[str], None],
-        **tags: str,
+        tags: Mapping[str, str],
     ) -> None:
         if self._written.get(entry) == state:
             return
@@ -122,7 +122,7 @@ class Tracker:
         for twin in earlier[1:]:
             self._client.set_terminated(twin, "KILLED")
             self._client.delete_run(twin)
-        tags[_ENTRY] = entry
+        tags = {**tags, _ENTRY: entry}
         started = int(record.started * 1000)
         run = (
             earlier[0]
@@ -154,7 +154,7 @@ class Tracker:
             **{f"skewgrid.{k}": v for k, v in record.environment.items()},
         }
         self._write(
-            entry, state, name, record, _STATUS[record.status], lambda run: self._fill(run, record), **tags
+            entry, state, name, record, _STATUS[record.status], lambda run: self._fill(run, record), tags
         )
 
     def _fill(self, run: str, record: Record) -> None:
@@ -193,7 +193,7 @@ class Tracker:
             lambda run: self._log(
                 run, record, parameters, values, {"state": trial["state"], "chosen": trial["chosen"]}, {}
             ),
-            **{"mlflow.parentRunId": parent},
+            {"mlflow.parentRunId": parent},
         )
 
     def _log(

@@ -1,0 +1,74 @@
+"""Small studies, run through the real command line or, where Ray is not the subject, in this process."""
+
+import asyncio
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import yaml
+
+TINY = {"test_resnet": {"pretrained": False}}
+SKEWGRID = [sys.executable, "-P", "-m", "skewgrid.grid.cli"]
+
+
+def tiny_study(**changes):
+    return {
+        "name": "tiny",
+        "datasets": [{"digits": [3, 8]}],
+        "architectures": [TINY],
+        "frames": {"size": 16},
+        "training": {"epochs": 1, "learning_rate": 3e-3},
+        "report": {"figures": False},
+    } | changes
+
+
+def write_study(folder, **changes):
+    path = Path(folder) / "study.yaml"
+    path.write_text(yaml.safe_dump(tiny_study(**changes), sort_keys=False))
+    return path
+
+
+def skewgrid(*arguments, expect=0, **options):
+    done = subprocess.run(
+        [*SKEWGRID, *map(str, arguments)], capture_output=True, text=True, timeout=600, check=False, **options
+    )
+    assert done.returncode == expect, done.stdout + done.stderr
+    return done
+
+
+def results(folder):
+    return pd.read_csv(Path(folder) / "results.csv", dtype={"balance_percent": str, "key": str, "fit": str})
+
+
+def mlflow_runs(folder, name="tiny", uri=None):
+    from mlflow import MlflowClient
+
+    client = MlflowClient(uri or f"sqlite:///{Path(folder) / 'mlflow.db'}")
+    return client, client.search_runs([client.get_experiment_by_name(name).experiment_id], max_results=50_000)
+
+
+def run_here(out, study):
+    """The same trials, stages and records as a launch, without Ray and MLflow. Gives the table and the lab."""
+    from skewgrid.grid.jobs import InProcess
+    from skewgrid.grid.lab import Lab
+    from skewgrid.grid.machines import local_compute
+    from skewgrid.grid.outcome import run_cell
+    from skewgrid.grid.plan import Plan
+    from skewgrid.grid.reporting import load_results
+    from skewgrid.grid.run import manifest_of, missing_cells, open_study
+
+    file, folder = open_study(study, out)
+    plan = Plan(file, folder)
+    plan.compute = local_compute(file.study.resources)
+    cells = {plan.key(cell): cell for cell in plan.cells}
+    folder.write_manifest(manifest_of(plan, list(cells), blind=False))
+    plan.save_splits()
+    lab = Lab(plan, folder, InProcess(plan.compute))
+
+    async def everything():
+        missing = missing_cells(cells, folder)
+        await asyncio.gather(*(run_cell(cell, key, lab, {}) for key, cell in missing.items()))
+
+    asyncio.run(everything())
+    return load_results(out).table, lab
