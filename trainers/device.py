@@ -9,6 +9,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from .cpu_kernels import adapt
 from .options import Precision
 
 DeviceKind = Literal["cpu", "cuda"]
@@ -32,6 +33,8 @@ class Compute:
 
     def place(self, module: nn.Module) -> None:
         module.to(self.device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
+        if self.device == "cpu":
+            adapt(module)
 
     @property
     def captures(self) -> bool:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from ..imagesets.imageset import Pixels
 from .backbones import Backbone
+from .cpu_kernels import keep_freed_memory
 from .device import Compute
 from .images import Source
 from .networks import Design, build, extractor, fresh_head
@@ -32,7 +33,9 @@ class Workbench:
         self._steps: LRUCache[tuple, tuple[Step, dict[str, Tensor]]] = LRUCache(3)
         self._frozen: LRUCache[Backbone, nn.Module] = LRUCache(3)
         torch.set_num_threads(compute.threads)
-        if compute.device == "cuda":
+        if compute.device == "cpu":
+            keep_freed_memory()
+        else:
             torch.backends.cudnn.benchmark = not compute.deterministic
             if compute.deterministic:
                 os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
