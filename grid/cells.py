@@ -123,7 +123,9 @@ def _selectors(study: Study) -> list[Selector | All]:
 
 def _methods(study: Study, architecture: Architecture) -> Iterator[Cell]:
     """The cells of one architecture, for one data set, level, view and split."""
-    searches = set()
+    searches, active = set(), study.active
+    if active and active.architectures and architecture.label not in active.architectures:
+        active = None
     choices = product(trainings(study.training | architecture.training), _selectors(study), study.balancers)
     for training, selector, balancer in choices:
         cell = Cell(
@@ -147,8 +149,8 @@ def _methods(study: Study, architecture: Architecture) -> Iterator[Cell]:
             yield variant
             if study.confidence.controls and isinstance(selector, Selector) and selector.controlled:
                 yield replace(variant, control=True)
-        if study.active and isinstance(selector, All):
-            for query, budget in product(study.active.rules, study.active.budgets):
+        if active and isinstance(selector, All):
+            for query, budget in product(active.rules, active.budgets):
                 yield replace(cell, query=query, budget=budget)
 
 

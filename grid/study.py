@@ -11,7 +11,7 @@ from ..balancers.none import NoBalancer
 from ..balancers.registry import Auto, parse_balancer
 from ..balancers.ros import RandomOverSampling
 from ..imagesets.dataset import Dataset, Frames
-from ..imagesets.options import Options, parse_method, split_entry
+from ..imagesets.options import Options, parse_method, split_entry, unknown
 from ..imagesets.splits import Split
 from ..imagesets.views import VIEWS, Still, View
 from ..selectors.bands import PAPER_SIGMA
@@ -104,6 +104,8 @@ class Active(Options):
     budgets: Annotated[tuple[Percent, ...], *_AXIS] = (5, 10, 20, 30, 40, 60)
     """The percentage of train that is labelled after each round. The first is drawn at random."""
     unit: Literal["frames", "clips"] = "frames"
+    architectures: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    """Those of the study's that learn in rounds, by their names in the results; by default all."""
 
     @field_validator("rules")
     @classmethod
@@ -203,7 +205,10 @@ class Study(Options):
         )
 
     @model_validator(mode="after")
-    def _cross_needs_two(self) -> Self:
+    def _sections_agree(self) -> Self:
+        labels = [architecture.label for architecture in self.architectures]
+        for name in set(self.active.architectures if self.active else ()) - set(labels):
+            raise ValueError(f"active.architectures: {unknown('architecture', name, labels)}")
         if self.cross_test and len(self.datasets) < 2:
             raise ValueError("cross_test needs at least two data sets")
         return self

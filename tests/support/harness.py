@@ -72,3 +72,20 @@ def run_here(out, study):
 
     asyncio.run(everything())
     return load_results(out).table, lab
+
+
+def labelled_digits(folder, rows=slice(None), test_from=None, flip_test=False):
+    """A manifest of threes (0) and eights (1). From row `test_from` on, they are the official test part."""
+    from PIL import Image
+    from sklearn.datasets import load_digits
+
+    digits = load_digits()
+    folder.mkdir(parents=True, exist_ok=True)
+    lines = ["path,label" + ",split" * (test_from is not None)]
+    for row, index in enumerate([at for at, digit in enumerate(digits.target) if digit in (3, 8)][rows]):
+        Image.fromarray((digits.images[index] * 15).astype("uint8")).save(folder / f"{index}.png")
+        tested = test_from is not None and row >= test_from
+        part = "" if test_from is None else ",test" if tested else ",train"
+        lines.append(f"{index}.png,{int((digits.target[index] == 8) != (tested and flip_test))}{part}")
+    (folder / "manifest.csv").write_text("\n".join(lines))
+    return folder / "manifest.csv"
