@@ -43,7 +43,7 @@ _SETTINGS = {
 }
 
 
-def save(draw: Callable[[Figure], None], stem: Path) -> None:
+def save(draw: Callable[[Figure], None], stem: Path, pdf: bool = True) -> None:
     with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         # A name in a script that the font lacks shows as boxes; the tables still spell it.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
@@ -55,7 +55,8 @@ def save(draw: Callable[[Figure], None], stem: Path) -> None:
         figure.set_layout_engine(None)
         picture = Image.frombytes("RGBA", canvas.get_width_height(), bytes(canvas.buffer_rgba()))
         picture.convert("RGB").save(stem.with_suffix(".png"), dpi=(DPI, DPI), compress_level=3)
-        figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})
+        if pdf:
+            figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})
 
 
 def style(index: int, **changes: Any) -> dict[str, Any]:

@@ -94,9 +94,10 @@ class Folder:
         with lock:
             for pattern in ("", "cells/", "stages/*/", "weights/", "splits/*/"):
                 for left_by_a_kill in self.path.glob(f"{pattern}.*{PARTIAL}*"):
-                    shutil.rmtree(left_by_a_kill) if left_by_a_kill.is_dir() else left_by_a_kill.unlink(
-                        missing_ok=True
-                    )
+                    if left_by_a_kill.is_dir():
+                        shutil.rmtree(left_by_a_kill)
+                    else:
+                        left_by_a_kill.unlink(missing_ok=True)
             yield
 
     def exists(self) -> bool:

@@ -1,13 +1,10 @@
 """`skewgrid run`: what is missing is run, and then the whole study is reported."""
 
 import asyncio
-import os
 import platform
-import signal
-import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -16,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from .cells import Cell
 from .errors import LaunchFailed
 from .folder import Folder, Manifest
+from .interrupts import complete, outliving_the_terminal, terminating_like_ctrl_c
 from .lab import Lab
 from .machines import Machines, cluster_address
 from .outcome import run_cell
@@ -62,21 +60,22 @@ def run(
     blind: bool = False,
     quiet: bool = False,
 ) -> Outcome:
-    """Run a study file, a mapping with the same keys, or the embedded default. `out` is `runs/NAME` by default."""
+    """Run a study file, a mapping with the same keys, or the embedded default, in `out` or `runs/NAME`."""
     from .reporting import write
 
     file, folder = open_study(study, out)
     address = cluster_address(address)
     with (
+        terminating_like_ctrl_c(),
         Display(quiet) as display,
         folder.claimed(),
-        _outliving_the_terminal(folder, bool(address)),
+        outliving_the_terminal(folder.path / "launch.log") if address else nullcontext(),
         ExitStack() as logging,
     ):
         earlier = folder.manifest().compute if folder.exists() else None
         plan = Plan(file, folder, lambda name: display.counter(f"decoding {name}"))
         with ExitStack() as computing:
-            machines = Machines(file.study.resources, address, computing, display.say)
+            machines = Machines(file.study.resources, address, folder.path, computing, display.say)
             plan.compute = machines.resolve(earlier)
             cells = {plan.key(cell): cell for cell in plan.cells}
             manifest = manifest_of(plan, list(cells), blind)
@@ -89,12 +88,12 @@ def run(
                     scribe.send(key)
             _announce(plan, len(missing), display)
             lab = Lab(plan, folder, machines)
-            _complete(_run_cells(missing, lab, machines.window, manifest.versions, scribe, display))
+            complete(_run_cells(missing, lab, machines.window, manifest.versions, scribe, display), computing)
         display.say(_work_done(lab.ran))
         table, text = write(folder)
-        scribe.send_report()
+        scribe.finish(display.say)
     if not scribe.complete:
-        text += "\nMLflow could not be reached. The results are in the folder, and the next launch logs them."
+        text += "\nMLflow lacks some results. They are in the folder, and the next launch logs them."
     return Outcome(folder.path, table, text, dict(lab.ran), scribe.complete)
 
 
@@ -105,18 +104,6 @@ def missing_cells(cells: Mapping[str, Cell], folder: Folder) -> dict[str, Cell]:
         for key, cell in cells.items()
         if not (record := folder.record(key)) or record.status == "failed"
     }
-
-
-def _complete(work: Any) -> None:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return asyncio.run(work)
-    # A notebook already runs a loop on this thread.
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(asyncio.run, work).result()
 
 
 async def _run_cells(
@@ -138,9 +125,8 @@ async def _run_cells(
             update(done := done + 1, len(cells))
             if record.status == "failed" and record.reason not in reasons:
                 reasons.add(record.reason)
-                display.say(
-                    f"failed: {' '.join(str(v) for v in record.axes.values() if v is not None)}: {record.reason}"
-                )
+                name = " ".join(str(value) for value in record.axes.values() if value is not None)
+                display.say(f"failed: {name}: {record.reason}")
 
     if cells:
         update(0, len(cells))
@@ -170,10 +156,8 @@ def _announce(plan: Plan, missing: int, display: Display) -> None:
     for name, data in plan.data.items():
         for warning in data.findings.get("warnings", ()):
             display.say(f"{name}: {warning}")
-    compute = plan.compute
-    display.say(
-        f"{plan.study.name}: {len(plan.cells)} cells, {missing} to run, on {compute.device} in {compute.precision}."
-    )
+    where = f"on {plan.compute.device} in {plan.compute.precision}"
+    display.say(f"{plan.study.name}: {len(plan.cells)} cells, {missing} to run, {where}.")
 
 
 def _work_done(ran: Counter[str]) -> str:
@@ -182,22 +166,3 @@ def _work_done(ran: Counter[str]) -> str:
         if ran
         else "Nothing was trained."
     )
-
-
-@contextmanager
-def _outliving_the_terminal(folder: Folder, on_cluster: bool) -> Iterator[None]:
-    """On a cluster, a dropped SSH connection sends the output to launch.log and ends nothing."""
-    if not on_cluster or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-
-    def redirect(*_: object) -> None:
-        with (folder.path / "launch.log").open("a") as log:
-            for descriptor in (1, 2):
-                os.dup2(log.fileno(), descriptor)
-
-    before = signal.signal(signal.SIGHUP, redirect)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGHUP, before)

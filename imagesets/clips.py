@@ -14,13 +14,15 @@ class Clip(NamedTuple):
     file: int
     label: str
     take: Take
+    start: float = 0.0
+    end: float = 0.0
 
 
 def cut(file: int, entry: Entry, facts: Facts, frames: Frames) -> list[Clip]:
     """A file's clips in time order. Their places depend on the times of its spans, never on the labels."""
     if not facts.seconds:
         return [Clip(file, entry.labels[0], Take(entry.location, (0.0,), ()))]
-    stretches = _stretches(entry, facts)
+    stretches = labelled_stretches(entry, facts)
     possible = [math.ceil((end - start) / frames.clip_seconds - 0.05) or 1 for _, start, end, _ in stretches]
     clips = []
     for stretch, count, allowed in zip(
@@ -29,9 +31,8 @@ def cut(file: int, entry: Entry, facts: Facts, frames: Frames) -> list[Clip]:
         length = (stretch.end - stretch.start) / count
         for number in range(allowed):
             start = stretch.start + length * int((number + 0.5) * count / allowed)
-            clips.append(
-                Clip(file, stretch.label, _take(entry.location, start, length, facts, frames.per_clip))
-            )
+            take = _take(entry.location, start, length, facts, frames.per_clip)
+            clips.append(Clip(file, stretch.label, take, start, start + length))
     return clips
 
 
@@ -39,7 +40,7 @@ def past_the_end(entry: Entry, facts: Facts) -> list[Span]:
     return [span for span in entry.spans if not span.in_frames and span.start >= facts.seconds]
 
 
-def _stretches(entry: Entry, facts: Facts) -> list[Span]:
+def labelled_stretches(entry: Entry, facts: Facts) -> list[Span]:
     """The spans in seconds, without overlap, and the time between them under the file's own label."""
     timed = [
         Span(span.label, span.start / facts.rate, span.end / facts.rate) if span.in_frames else span

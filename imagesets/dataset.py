@@ -110,7 +110,7 @@ class Dataset(_Files):
         shared = {key: getattr(self, key) for key in _Files.model_fields}
         complete = []
         for source in self.sources:
-            own = {key: value for key, value in source if value}
+            own = {key: value for key, value in source if value or value == ""}
             complete.append(Source(**{**shared, **own, "exclude": self.exclude + source.exclude}))
         return complete or [Source(**shared)]
 

@@ -1,7 +1,7 @@
 """Footage frame by frame, in constant memory, with the pixels that the cache would hold."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from .views import View
 from .walk import find_media, is_video
 from .workers import reason
 
-__all__ = ["contact_sheet", "find_media", "open_unlabelled", "stream"]
+__all__ = ["contact_sheet", "find_media", "open_unlabelled", "stream", "stream_at"]
 
 
 def stream(path: Path, view: View, size: int, rate: float | None) -> Iterator[tuple[float, np.ndarray]]:
@@ -24,9 +24,16 @@ def stream(path: Path, view: View, size: int, rate: float | None) -> Iterator[tu
     """
     if rate is not None and not 0 < rate <= 1000:
         raise InputError(f"the rate must be above 0 and at most 1000 frames a second, got {rate}")
+    times = None if rate is None else (number / rate for number in itertools.count())
+    yield from stream_at(path, view, size, times)
+
+
+def stream_at(
+    path: Path, view: View, size: int, times: Iterable[float] | None
+) -> Iterator[tuple[float, np.ndarray]]:
+    """The frame on show at each of the rising times, each frame once."""
     if view.motion and not is_video(path.name):
         raise InputError(f"{path}: the {view.name} view needs a video")
-    times = None if rate is None else (number / rate for number in itertools.count())
     shown = False
     try:
         for moment in moments(str(path), times, [view], size, threads=2):
