@@ -38,6 +38,8 @@ class Record:
     environment: dict[str, str] = field(default_factory=dict)
     """Versions, hardware and the data's fingerprint."""
     search: list[dict[str, Any]] = field(default_factory=list)
+    model: dict[str, Any] = field(default_factory=dict)
+    """The model's card, so that kept weights can be exported without the data."""
 
     def row(self, blind: bool) -> dict[str, Any]:
         head = {**self.axes, "key": self.key, "status": self.status, "reason": self.reason}

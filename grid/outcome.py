@@ -8,6 +8,7 @@ import numpy as np
 
 from ..analysis.metrics import best_threshold, by_clip, g_mean, metrics, probabilities
 from ..imagesets.imageset import ImageSet
+from ..trainers.card import Card
 from ..trainers.rows import Skip
 from .cells import Cell
 from .errors import LaunchFailed, StageFailed
@@ -18,7 +19,7 @@ from .stages import Fitted
 from .store import Stored
 from .trial import begin, run_trial
 
-_WEAK_GROUPS = 5
+WEAK_GROUPS = 5
 
 
 async def settle(cell: Cell, lab: Lab, ledger: Ledger) -> tuple[Trial, Stored[Fitted]]:
@@ -96,7 +97,7 @@ def _measure(trial: Trial, fit: Stored[Fitted], record: Record) -> None:
             for name, of in (("groups", members), ("positive_groups", positive))
         }
     if "chosen" in values or cell.training.early_stopping:
-        values["weak_choice"] = int(values["validation_positive_groups"] < _WEAK_GROUPS)
+        values["weak_choice"] = int(values["validation_positive_groups"] < WEAK_GROUPS)
     test = _scores(tested, frames, logits)
     for prefix, (labels, p) in validation.items():
         thresholds = {"at_prior": fitted.values["prior"], "tuned": best_threshold(labels, p)}
@@ -109,6 +110,8 @@ def _measure(trial: Trial, fit: Stored[Fitted], record: Record) -> None:
                 f"{prefix}{name}": value for name, value in _metrics(*test[prefix], thresholds).items()
             }
     record.values, record.curves = values, fitted.curves
+    card = Card.of(plan.blueprint(cell), trial.data, cell.view, plan.study.frames, plan.compute.precision)
+    record.model = card.model_dump(mode="json")
     record.environment["hardware"] = fitted.hardware
     ledger.arrays["predictions"] = _arrays(
         "validation", trial.data, trial.parts.validation, fitted.validation

@@ -34,6 +34,12 @@ Decoding = Callable[[str], Callable[[int, int], None]]
 """Gives the progress callback for decoding the data set of this name."""
 
 
+def fetch_backbone(file: StudyFile, wanted: Wanted) -> Backbone:
+    weights = wanted.weights and str(file.path.parent / Path(wanted.weights).expanduser())
+    located = replace(wanted, weights=weights)
+    return fetch(located, file.study.frames.size, cache_folder(None), tuple(ARCHITECTURES))
+
+
 class Plan:
     compute: Compute
     """Set by the caller once the study has passed its checks, since on a cluster it means asking a worker."""
@@ -92,11 +98,7 @@ class Plan:
 
     def backbone(self, wanted: Wanted) -> Backbone:
         if wanted not in self._backbones:
-            weights = wanted.weights and str(self.file.path.parent / Path(wanted.weights).expanduser())
-            located = replace(wanted, weights=weights)
-            self._backbones[wanted] = fetch(
-                located, self.study.frames.size, cache_folder(None), tuple(ARCHITECTURES)
-            )
+            self._backbones[wanted] = fetch_backbone(self.file, wanted)
         return self._backbones[wanted]
 
     def blueprint(self, cell: Cell) -> Blueprint:
