@@ -102,7 +102,9 @@ class Workers:
 
 
 def serve(descriptor: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # The parent decides what these mean; a hang-up here would be cached as a damaged file.
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
     # The alarm's default action ends the process, also inside C code and after its parent has died.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     pipe = Connection(descriptor)
