@@ -3,9 +3,9 @@
 import os
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import psutil
 import torch
@@ -14,6 +14,8 @@ from joblib import cpu_count
 
 from ..imagesets.options import InputError
 from ..trainers.device import Compute, DeviceKind, best_precision
+from ..trainers.options import Precision
+from .errors import LaunchFailed
 from .jobs import Reply
 from .private_ray import ray_session
 from .stages import Stage
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 
 _WORKER_BYTES = 2 * 2**30
 _GPU_BYTES_A_TRIAL = 7 * 2**30
+_PROBE_SECONDS = 60
 
 
 def cluster_address(given: str | None) -> str | None:
@@ -41,6 +44,10 @@ def local_compute(resources: Resources) -> Compute:
         raise InputError("resources.device is cuda, and PyTorch finds no GPU here")
     device = "cuda" if resources.device != "cpu" and torch.cuda.is_available() else "cpu"
     precision = best_precision(device) if resources.precision == "auto" else resources.precision
+    return _compute(resources, device, precision)
+
+
+def _compute(resources: Resources, device: DeviceKind, precision: Precision) -> Compute:
     return Compute(device, precision, resources.threads, resources.deterministic and device == "cuda")
 
 
@@ -61,9 +68,15 @@ def local_workers(resources: Resources, compute: Compute) -> int:
 
 class Machines:
     def __init__(
-        self, resources: Resources, address: str | None, stack: ExitStack, say: Callable[[str], None]
+        self,
+        resources: Resources,
+        address: str | None,
+        study: Path,
+        stack: ExitStack,
+        say: Callable[[str], None],
     ) -> None:
-        self._resources, self._address, self._stack, self._say = resources, address, stack, say
+        self._resources, self._address, self._study = resources, address, study
+        self._stack, self._say = stack, say
         self._executor: TuneExecutor | None = None
 
     def resolve(self, earlier: dict[str, Any] | None) -> Compute:
@@ -84,22 +97,52 @@ class Machines:
             self._scratch = self._stack.enter_context(ray_session(self._address))
         except (ConnectionError, ValueError) as error:
             raise InputError(f"cannot join the Ray cluster at {self._address}: {error}") from error
+        resources = self._resources
+        device = self._cluster_device() if resources.device == "auto" else resources.device
+        precision = resources.precision
+        if precision == "auto":
+            kept = earlier and earlier["device"] == device and earlier["precision"]
+            precision = kept or self._cluster_precision(device)
+        return _compute(resources, device, precision)
+
+    def _cluster_device(self) -> DeviceKind:
         import ray
 
-        resources = self._resources
-        has_gpus = ray.cluster_resources().get("GPU") or _autoscales_gpus()
-        device: DeviceKind = (
-            ("cuda" if has_gpus else "cpu") if resources.device == "auto" else resources.device
-        )
-        precision = resources.precision
-        if precision == "auto" and earlier and earlier["device"] == device:
-            precision = earlier["precision"]
-        if precision == "auto":
-            self._say(f"Waiting for a worker with a {'GPU' if device == 'cuda' else 'CPU'}.")
-            precision = ray.get(
-                ray.remote(best_precision).options(num_gpus=0.01 * (device == "cuda")).remote(device)
-            )
-        return Compute(device, precision, resources.threads, resources.deterministic and device == "cuda")
+        if _autoscales_gpus():
+            return "cuda"
+        if not ray.cluster_resources().get("CPU"):
+            # Workers that are still being set up may have GPUs.
+            self._say("Waiting for the first worker.")
+            ray.get(ray.remote(lambda: None).remote())
+        return "cuda" if any(node["Resources"].get("GPU") for node in ray.nodes() if node["Alive"]) else "cpu"
+
+    def _cluster_precision(self, device: DeviceKind) -> Precision:
+        """The quickest that all workers have. With none yet, asking makes the autoscaler add one."""
+        import ray
+        from ray.exceptions import RayError, RayTaskError
+
+        from .transfer import on_node
+
+        kind = "GPU" if device == "cuda" else "CPU"
+        ask = ray.remote(num_gpus=0.01 * (device == "cuda"), max_retries=-1)(best_precision)
+        nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"] and node["Resources"].get(kind)]
+        asked = [ask.options(scheduling_strategy=on_node(node)).remote(device) for node in nodes]
+        found: list[Precision] = []
+        try:
+            if asked:
+                answered, busy = ray.wait(asked, num_returns=len(asked), timeout=_PROBE_SECONDS)
+                for question in busy:
+                    ray.cancel(question)
+                for answer in answered:
+                    # A node may vanish, or be too small, and the question below reports a broken one.
+                    with suppress(RayError):
+                        found.append(ray.get(answer))
+            if not found:
+                self._say(f"Waiting for a worker with a {kind}.")
+                found.append(ray.get(ask.remote(device)))
+        except RayTaskError as error:
+            raise LaunchFailed(f"a worker cannot compute. Is skewgrid installed on it?\n{error}") from None
+        return max(found, key=get_args(Precision).index)
 
     async def run(self, stage: Callable[[], Stage], key: str, priority: tuple) -> Reply:
         self._executor = self._executor or self._start()
@@ -118,13 +161,14 @@ class Machines:
             self._scratch = self._stack.enter_context(ray_session(None, workers * resources.threads, gpus))
         if on_gpu:
             each["gpu"] = 10_000 // sharing / 10_000
-        from .transfer import Home
+        from .transfer import Home, remove_copies
         from .tuning import TuneExecutor
         from .worker import Settings
 
-        executor = TuneExecutor(
-            Settings(compute, resources.stall_minutes * 60, Home.here()), each, most, self._scratch
-        )
+        settings = Settings(compute, resources.stall_minutes * 60, Home.here(self._study))
+        if self._address:
+            self._stack.callback(remove_copies, settings.home)
+        executor = TuneExecutor(settings, each, most, self._scratch, self._say)
         self._stack.callback(executor.close)
         return executor
 

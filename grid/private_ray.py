@@ -2,11 +2,12 @@
 
 import logging
 import os
+import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from unittest.mock import patch
+from unittest.mock import DEFAULT, patch
 
 _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -21,6 +22,12 @@ _QUIET = {
     "TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S_AUTOSCALER": str(10**9),
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
 }
+_PRIVATE = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_AUTH_MODE": "token",
+    # Without one, Ray would write a lasting token to the home folder, and say so.
+    "RAY_AUTH_TOKEN": secrets.token_hex(32),
+}
 # Frames are memory-mapped, so the store carries only jobs and weights, and larger ones spill to disk.
 _OBJECT_STORE_BYTES = 2**29
 
@@ -29,10 +36,10 @@ _OBJECT_STORE_BYTES = 2**29
 def ray_session(address: str | None, cpus: int = 1, gpus: int = 0) -> Iterator[str]:
     """Connects to `address`, or starts a Ray of our own. Yields a scratch folder."""
     with ExitStack() as stack:
-        private = {} if address else {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-        stack.enter_context(patch.dict(os.environ, _QUIET | private))
+        stack.enter_context(patch.dict(os.environ, _QUIET | ({} if address else _PRIVATE)))
         import ray
-        from ray._private import node, ray_constants
+        from ray._private import node, ray_constants, utils
+        from ray._raylet import AuthenticationTokenLoader  # pyright: ignore[reportAttributeAccessIssue]
 
         # A short path, since Ray puts its sockets there and their names are limited to about 100 bytes.
         scratch = tempfile.mkdtemp(prefix="sg", dir="/tmp" if len(tempfile.gettempdir()) > 25 else None)
@@ -40,22 +47,36 @@ def ray_session(address: str | None, cpus: int = 1, gpus: int = 0) -> Iterator[s
         if ray.is_initialized():
             yield scratch
             return
-        # Ray reads the variable when it is first imported, which the caller may have done.
+        # Ray keeps the variable and the token as it first read them, which may have been for the caller.
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", bool(address)))
+        AuthenticationTokenLoader.instance().reset_cache()
+        stack.callback(AuthenticationTokenLoader.instance().reset_cache)
         stack.callback(ray.shutdown)
-        if address:
-            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-        else:
-            # The dashboard's process asks the cloud metadata addresses, and no setting stops it.
-            with patch.object(node.Node, "start_api_server"):
-                ray.init(
-                    "local",
-                    num_cpus=cpus,
-                    num_gpus=gpus,
-                    object_store_memory=_OBJECT_STORE_BYTES,
-                    include_dashboard=False,
-                    logging_level=logging.ERROR,
-                    log_to_driver=False,
-                    _temp_dir=scratch,
-                )
+        # Ray's own handler would replace the launch's.
+        with patch.object(utils, "set_sigterm_handler"):
+            if address:
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+            else:
+                # The dashboard's process asks the cloud metadata addresses, and no setting stops it.
+                # The autoscaler's monitor and the forwarder of logs have nothing to do here.
+                with patch.multiple(
+                    node.Node, start_api_server=DEFAULT, start_monitor=DEFAULT, start_log_monitor=DEFAULT
+                ):
+                    ray.init(
+                        "local",
+                        num_cpus=cpus,
+                        num_gpus=gpus,
+                        object_store_memory=_OBJECT_STORE_BYTES,
+                        include_dashboard=False,
+                        logging_level=logging.ERROR,
+                        log_to_driver=False,
+                        _temp_dir=scratch,
+                    )
         yield scratch
+
+
+def forbid_stock_ray() -> None:
+    """For a thread that outlives its session: its next call would start a Ray with none of the above."""
+    from ray._private import auto_init_hook
+
+    auto_init_hook.enable_auto_connect = False

@@ -3,8 +3,9 @@
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
-from typing import Self
+from typing import Any, Self, TextIO, cast
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
@@ -14,6 +15,24 @@ _LINE_SECONDS = 10
 
 def duration(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
+
+
+class _Screen:
+    """A stream whose reader may go away, which must not end a study."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> None:
+        with suppress(OSError):
+            self._stream.write(text)
+
+    def flush(self) -> None:
+        with suppress(OSError):
+            self._stream.flush()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 class Display:
@@ -27,7 +46,9 @@ class Display:
             MofNCompleteColumn(),
             TextColumn("{task.fields[rest]}"),
         )
-        self._bar = Progress(*columns, console=Console(stderr=True), disable=quiet or not sys.stderr.isatty())
+        self._screen = cast(TextIO, _Screen(sys.stderr))
+        console = Console(file=self._screen, force_jupyter=False)
+        self._bar = Progress(*columns, console=console, disable=quiet or not self._screen.isatty())
 
     def __enter__(self) -> Self:
         if not self._bar.disable:
@@ -53,7 +74,8 @@ class Display:
             rest = f"{duration(now - began)} so far"
             if 0 < done < total:
                 rest += f", about {duration((now - began) * (total - done) / done)} left"
-            if not self._bar.disable:
+            # Asked each time, since a launch may outlive its terminal.
+            if not self._bar.disable and self._screen.isatty():
                 task = self._bar.add_task(title, rest="") if task is None else task
                 self._bar.update(task, completed=done, total=total, rest=rest)
             elif done == total or now - shown > _LINE_SECONDS:

@@ -7,12 +7,13 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from typing import Self
 
 from filelock import FileLock
 
 from .folder import Folder
-from .tracking import PRIVATE, Tracker, server
+from .tracking import PRIVATE, Tracker, is_final, server
 
 _REPORT, _END = "report", "end"
 _PATIENCE_SECONDS = 180
@@ -27,7 +28,8 @@ class Scribe:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, str(folder.path)],
             stdin=subprocess.PIPE,
-            env=PRIVATE | {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1"} | dict(os.environ),
+            # MLflow's own retry could make a run twice; ours looks in the journal first.
+            env=PRIVATE | dict(os.environ) | {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"},
             # Ctrl-C must not cut it off in the middle of a run.
             start_new_session=True,
         )
@@ -37,25 +39,38 @@ class Scribe:
         with contextlib.suppress(BrokenPipeError):
             os.write(self._process.stdin.fileno(), f"{message}\n".encode())
 
-    def send_report(self) -> None:
+    def finish(self, say: Callable[[str], None]) -> None:
+        """Logs the report, and waits until all is written or MLflow has been given up."""
         self.send(_REPORT)
+        self.send(_END)
+        if not self._ends_within(10):
+            say("Waiting for MLflow. Ctrl-C is safe: the next launch logs the rest.")
+        self.complete = self._process.wait() == 0
+
+    def _ends_within(self, seconds: float) -> bool:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(seconds)
+        return self._process.returncode is not None
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type | None, *_: object) -> None:
+    def __exit__(self, *_: object) -> None:
         assert self._process.stdin
         try:
             self.send(_END)
-            self.complete = self._process.wait(None if kind is None else 10) == 0
-        except subprocess.TimeoutExpired:
-            pass
-        finally:
+            self._ends_within(10)
+            # With its input closed, it stops after the run that it is writing.
             self._process.stdin.close()
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(5)
+            self._ends_within(5)
+        finally:
             self._process.kill()
             self._process.wait()
+
+
+def _warn(text: str, error: Exception) -> None:
+    with contextlib.suppress(OSError):  # The terminal may be gone.
+        print(text, str(error).strip().partition("\n")[0][:300], file=sys.stderr, flush=True)
 
 
 def _serve(folder: Folder) -> int:
@@ -74,23 +89,29 @@ def _serve(folder: Folder) -> int:
     threading.Thread(target=listen, daemon=True).start()
     # The writer of a killed launch may still be finishing its last run.
     with FileLock(folder.path / ".tracking.lock"):
-        tracker, message, failing_since = None, None, None
+        tracker, message, failing_since, refused = None, None, None, False
         while not orphaned.is_set():
             try:
                 tracker = tracker or Tracker(folder)
                 message = message or messages.get()
                 if message == _END:
                     tracker.close_abandoned()
-                    return 0
+                    return int(refused)
                 tracker.log_report() if message == _REPORT else tracker.log_cell(message)
                 message = failing_since = None
             except Exception as error:
+                if is_final(error):
+                    _warn("MLflow refuses:", error)
+                    if message in (None, _END):
+                        break
+                    # One run that it will never take must not hold up the others.
+                    message, refused = None, True
+                    continue
                 if failing_since is None:
                     failing_since = time.monotonic()
-                    print(f"MLflow cannot be written to; trying again. {str(error)[:300]}", file=sys.stderr)
-                if ended.is_set() and time.monotonic() - failing_since > (
-                    _PATIENCE_SECONDS if server() else 5
-                ):
+                    _warn("MLflow cannot be written to; trying again.", error)
+                patience = _PATIENCE_SECONDS if server() else 5
+                if ended.is_set() and time.monotonic() - failing_since > patience:
                     break
                 orphaned.wait(2)
     return 1

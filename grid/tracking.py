@@ -35,6 +35,17 @@ def server() -> str | None:
     return os.environ.get("MLFLOW_TRACKING_URI") or None
 
 
+def served() -> bool:
+    """Whether MLflow is a server with an artifact store and an interface of its own, not a bare database."""
+    return (server() or "").startswith(("http", "databricks"))
+
+
+def is_final(error: Exception) -> bool:
+    """Whether asking again would get the same answer, as with a missing driver or a value that is refused."""
+    code = getattr(error, "error_code", None)
+    return isinstance(error, ImportError) or code in ("INVALID_PARAMETER_VALUE", "PERMISSION_DENIED")
+
+
 def local_database(folder: Folder) -> str:
     """The folder's own database, made if need be, with its artifact paths following the folder."""
     if not folder.database.exists():
@@ -86,13 +97,14 @@ class Tracker:
     def _experiment_named(self, name: str) -> tuple[str, int]:
         found = self._client.get_experiment_by_name(name)
         if found is None:
-            # A server with an artifact store of its own chooses the place; a bare database cannot.
-            served = (server() or "").startswith(("http", "databricks"))
-            location = None if served else (self._folder.path / "artifacts" / content_key(name)[:8]).as_uri()
+            location = None if served() else self._artifacts(name).as_uri()
             found = self._client.get_experiment(self._client.create_experiment(name, location))
         if found.lifecycle_stage == "deleted":
             self._client.restore_experiment(found.experiment_id)
         return found.experiment_id, found.creation_time
+
+    def _artifacts(self, experiment: str) -> Path:
+        return self._folder.path / "artifacts" / content_key(experiment)[:8]
 
     def _note(self, entry: str, state: str | None) -> None:
         self._written[entry] = state
@@ -165,7 +177,7 @@ class Tracker:
             for name, value in (values | {"reason": record.reason}).items()
             if isinstance(value, str) and value
         }
-        self._log(run, record, record.axes | record.parameters, values, texts, record.curves)
+        # Artifacts come first, since MLflow reads the whole run back to find their place.
         with tempfile.TemporaryDirectory() as scratch:
             if record.traceback:
                 Path(scratch, "traceback.txt").write_text(record.traceback, errors="backslashreplace")
@@ -176,6 +188,7 @@ class Tracker:
                 np.savez(Path(scratch, "predictions.npz"), **shown)
             for file in Path(scratch).iterdir():
                 self._client.log_artifact(run, str(file))
+        self._log(run, record, record.axes | record.parameters, values, texts, record.curves)
         for trial in record.search:
             self._log_proposal(run, record, trial)
 
@@ -227,7 +240,7 @@ class Tracker:
 
     def log_report(self) -> None:
         """As the one run of an experiment of its own, so that the study's experiment has a run per cell."""
-        experiment, _ = self._experiment_named(f"{self._manifest.name} report")
+        experiment, _ = self._experiment_named(title := f"{self._manifest.name} report")
         earlier = self._runs_of(experiment, entry := self._journal.stem)
         run = (
             earlier[0]
@@ -235,12 +248,9 @@ class Tracker:
             else self._client.create_run(experiment, tags={_ENTRY: entry}, run_name="report").info.run_id
         )
         self._client.set_terminated(run)
-        if not server():
+        if not served():
             # What an earlier report showed, such as pictures, must not outlive it.
-            shutil.rmtree(
-                self._folder.path / "artifacts" / content_key(f"{self._manifest.name} report")[:8] / run,
-                ignore_errors=True,
-            )
+            shutil.rmtree(self._artifacts(title) / run, ignore_errors=True)
         for name in ("report.html", "results.csv"):
             self._client.log_artifact(run, str(self._folder.path / name))
         if (self._folder.path / "report").is_dir():

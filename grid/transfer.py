@@ -32,11 +32,10 @@ class Home:
     """The name of the folder that other nodes copy into; it is removed when the launch ends."""
 
     @classmethod
-    def here(cls) -> "Home":
-        context = ray.get_runtime_context()
-        return cls(
-            context.get_node_id(), f"skewgrid-{content_key(context.get_node_id(), context.get_job_id())}"
-        )
+    def here(cls, study: Path) -> "Home":
+        """Named by the study folder, so that the next launch uses and removes what a killed one left."""
+        node = ray.get_runtime_context().get_node_id()
+        return cls(node, f"skewgrid-{content_key(node, str(study))}")
 
     def folder(self) -> Path:
         return Path(os.environ.get("TMPDIR") or "/tmp") / self.copies
@@ -48,10 +47,10 @@ def on_node(node: str) -> NodeAffinitySchedulingStrategy:
 
 def pack(value: object) -> bytes:
     class Packer(cloudpickle.CloudPickler):
-        def persistent_id(self, obj: Any) -> tuple[str, int] | None:
-            return (
-                (str(obj.absolute()), obj.stat().st_size) if isinstance(obj, Path) and obj.is_file() else None
-            )
+        def persistent_id(self, obj: Any) -> tuple[str, int, int] | None:
+            if not isinstance(obj, Path) or not obj.is_file():
+                return None
+            return str(obj.absolute()), (status := obj.stat()).st_size, status.st_mtime_ns
 
     for name in MODULES & sys.modules.keys():
         cloudpickle.register_pickle_by_value(sys.modules[name])
@@ -61,14 +60,14 @@ def pack(value: object) -> bytes:
 
 def unpack(packed: bytes, home: Home, heartbeat: Callable[[], None]) -> Any:
     class Unpacker(pickle.Unpickler):
-        def persistent_load(self, pid: tuple[str, int]) -> Path:
+        def persistent_load(self, pid: tuple[str, int, int]) -> Path:
             at_home = ray.get_runtime_context().get_node_id() == home.node
             return Path(pid[0]) if at_home else _copy(*pid, home, heartbeat)
 
     return Unpacker(io.BytesIO(packed)).load()
 
 
-def _copy(path: str, size: int, home: Home, heartbeat: Callable[[], None]) -> Path:
+def _copy(path: str, size: int, written: int, home: Home, heartbeat: Callable[[], None]) -> Path:
     # Defined here, so that it travels by value and the reader need not import torch.
     def read(start: int) -> bytes:
         with open(path, "rb") as file:  # noqa: PTH123
@@ -76,7 +75,7 @@ def _copy(path: str, size: int, home: Home, heartbeat: Callable[[], None]) -> Pa
             return file.read(_PIECE)
 
     home.folder().mkdir(mode=0o700, exist_ok=True)
-    copy = home.folder() / content_key(path, size) / Path(path).name
+    copy = home.folder() / content_key(path, size, written) / Path(path).name
     lock = FileLock(copy.parent.with_suffix(".lock"))
     while not copy.exists():
         heartbeat()
@@ -91,7 +90,8 @@ def _copy(path: str, size: int, home: Home, heartbeat: Callable[[], None]) -> Pa
                 reader = ray.remote(read).options(num_cpus=0, scheduling_strategy=on_node(home.node))
                 with atomic(copy) as partial, partial.open("wb") as file:
                     for first in range(0, size, 2 * _PIECE):
-                        file.writelines(ray.get([reader.remote(first), reader.remote(first + _PIECE)]))
+                        starts = range(first, min(size, first + 2 * _PIECE), _PIECE)
+                        file.writelines(ray.get([reader.remote(start) for start in starts]))
                         heartbeat()
         finally:
             lock.release()
@@ -112,4 +112,5 @@ def remove_copies(home: Home) -> None:
     tasks = [
         ray.remote(remove).options(num_cpus=0, scheduling_strategy=on_node(node)).remote() for node in others
     ]
-    ray.wait(tasks, num_returns=len(tasks), timeout=20) if tasks else None
+    if tasks:
+        ray.wait(tasks, num_returns=len(tasks), timeout=20)

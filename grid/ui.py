@@ -6,29 +6,26 @@ from pathlib import Path
 
 from ..imagesets.options import InputError
 from .folder import Folder
-from .tracking import PRIVATE, local_database, server
+from .tracking import PRIVATE, local_database, served, server
 
 
 def ui(path: str | Path, port: int = 5000) -> None:
     """Replaces this process with the server, so that ending the one ends the other."""
     folder = Folder(path)
     folder.manifest()
-    if not folder.database.exists():
+    store = server()
+    if served():
         raise InputError(
-            f"{folder.path} has no mlflow.db; its runs went to {server() or 'a tracking server'}"
+            "MLFLOW_TRACKING_URI names a server, which has its own interface. Open that instead."
         )
-    command = [
-        "-P",
-        "-m",
-        "mlflow",
-        "ui",
-        "--backend-store-uri",
-        local_database(folder),
-        "--no-serve-artifacts",
-    ]
+    if not store and not folder.database.exists():
+        raise InputError(f"{folder.path} has no mlflow.db. Set MLFLOW_TRACKING_URI as it was for the launch.")
+    command = ["-P", "-m", "mlflow", "ui", "--no-serve-artifacts"]
     command += ["--default-artifact-root", (folder.path / "artifacts").as_uri()]
     # Without these two, MLflow starts 16 processes that take 2.5 GB.
     command += ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
     environment = dict(os.environ) | PRIVATE | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    # Not on the command line, where other users could read a database's password.
+    environment["MLFLOW_BACKEND_STORE_URI"] = store or local_database(folder)
     print(f"MLflow: http://127.0.0.1:{port}", flush=True)
     os.execve(sys.executable, [sys.executable, *command], environment)

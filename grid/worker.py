@@ -1,6 +1,8 @@
 """The Tune trainable: one stage a trial, on an actor that stays warm between trials."""
 
 import faulthandler
+import gc
+import math
 import os
 import sys
 import time
@@ -14,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from ..trainers.device import Compute
 from ..trainers.workbench import Workbench
+from .dispatch import Seat
 from .errors import OutOfMemory, StageFailed
 from .jobs import Reply, execute
 from .transfer import Home, unpack
@@ -26,21 +29,17 @@ class Settings:
     home: Home
 
 
-@dataclass(frozen=True)
-class Seat:
-    node: str
-    gpu: str | None
-    memory: int
-    """The GPU's, in bytes."""
-
-
 class Worker(tune.Trainable):
     def setup(self, config: dict[str, Any]) -> None:
-        # Imported now, so that the first fit's time is the fit's own.
+        # Imported now, so that the first fit's time is the fit's own. What imports make lives for ever, and
+        # the collector would take a quarter of a second for each walk through it.
+        gc.disable()
         import timm  # noqa: F401
 
+        gc.freeze()
+        gc.enable()
         self._settings: Settings = config["settings"]
-        compute, self._beat = self._settings.compute, 0.0
+        compute, self._beat = self._settings.compute, -math.inf
         self._bench = Workbench(compute, self._heartbeat)
         threadpool_limits(compute.threads)
         on_gpu = compute.device == "cuda"
@@ -64,7 +63,7 @@ class Worker(tune.Trainable):
             time.sleep(min(0.005 * self._waits, 0.25))
             self._waits += 1
             return {"seat": self._seat}
-        self._beat = 0.0
+        self._beat = -math.inf
         self._heartbeat()
         try:
             return {"done": True, "stage": self._job[0], "reply": self._run(*self._job)}
