@@ -15,7 +15,7 @@ class Augment(Balancer, Augmentation):
     quick = True
     whole_clips = True
 
-    rotation: float = Field(20, ge=0, le=180)
+    rotation: float = Field(default=20, ge=0, le=180)
     scale: Strength = 0.1
     horizontal_scale: Strength = 0
     contrast: Strength = 0.2

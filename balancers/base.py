@@ -68,7 +68,7 @@ class ByNeighbours(Balancer):
     space: Literal["pixels", "features"] = "pixels"
     embedding: str = "resnet18"
     """The pretrained timm model that gives `features`."""
-    embedding_weights: str | None = Field(None, exclude=True)
+    embedding_weights: str | None = Field(default=None, exclude=True)
     """A local file in place of the download."""
 
     @property

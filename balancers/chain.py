@@ -1,7 +1,7 @@
 from ..trainers.rows import Rows, Skip
-from .base import Balancer, Cleaner, Context, Role
+from .base import Balancer, Cleaner, Context
 
-_ORDER: dict[Role, int] = {"oversampler": 0, "undersampler": 0, "cleaner": 1, "loss": 2}
+_ORDER: dict[str, int] = {"oversampler": 0, "undersampler": 0, "cleaner": 1, "loss": 2}
 
 
 def apply(balancer: Balancer, rows: Rows, context: Context) -> Rows:

@@ -23,7 +23,7 @@ class Dcgan(Generative):
 
     name = "dcgan"
 
-    latent: int = Field(100, ge=1, le=4096)
+    latent: int = Field(default=100, ge=1, le=4096)
 
     def learns_from(self, rows: Rows) -> Rows:
         return rows[rows.labels == rows.minority]

@@ -21,8 +21,8 @@ class DeepSmote(Generative):
 
     name = "deep_smote"
 
-    latent: int = Field(600, ge=1, le=4096)
-    neighbors: int = Field(5, ge=1)
+    latent: int = Field(default=600, ge=1, le=4096)
+    neighbors: int = Field(default=5, ge=1)
     penalty: Literal["none", "permutation"] = "none"
     """`permutation` also decodes each image's code against another image of its class."""
 

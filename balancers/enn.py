@@ -9,7 +9,7 @@ class EditedNearestNeighbours(Cleaner):
 
     name = "enn"
 
-    neighbors: int = Field(3, ge=1)
+    neighbors: int = Field(default=3, ge=1)
 
     def balance(self, rows: Rows, context: Context) -> Rows:
         rows, count = fitting_neighbours(rows, self.neighbors, len(rows) - 1)

@@ -37,11 +37,11 @@ class Learner:
 class Generative(Balancer):
     resolution: Literal[8, 16, 32, 64, 128, 256] = 64
     """Lowered to the smallest that holds the cached frames."""
-    width: int = Field(64, ge=4, le=256)
+    width: int = Field(default=64, ge=4, le=256)
     """Channels at the full resolution; they double with each halving."""
-    epochs: int = Field(300, ge=1, le=100_000)
-    batch_size: int = Field(64, ge=2, le=4096)
-    learning_rate: float = Field(2e-4, gt=0)
+    epochs: int = Field(default=300, ge=1, le=100_000)
+    batch_size: int = Field(default=64, ge=2, le=4096)
+    learning_rate: float = Field(default=2e-4, gt=0)
 
     @abstractmethod
     def learns_from(self, rows: Rows) -> Rows: ...

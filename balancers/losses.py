@@ -48,7 +48,7 @@ class Focal(ByLoss):
 
     name = "focal"
 
-    gamma: float = Field(2, ge=0)
+    gamma: float = Field(default=2, ge=0)
 
     def loss(self, counts: np.ndarray) -> Loss:
         return Loss(gamma=self.gamma)
@@ -59,7 +59,7 @@ class LogitAdjustment(ByLoss):
 
     name = "logit_adjust"
 
-    tau: float = Field(1, ge=0)
+    tau: float = Field(default=1, ge=0)
 
     def loss(self, counts: np.ndarray) -> Loss:
         return Loss(offsets=_pair(self.tau * np.log(counts / counts.sum())))
@@ -70,7 +70,7 @@ class LdamDrw(ByLoss):
 
     name = "ldam_drw"
 
-    margin: float = Field(2, ge=0)
+    margin: float = Field(default=2, ge=0)
     """The minority's margin, in logits."""
     reweight_from: Late = 0.8
 
@@ -84,7 +84,7 @@ class ClassifierRetraining(ByLoss):
 
     name = "crt"
 
-    head_epochs: int = Field(10, ge=1, le=10_000)
+    head_epochs: int = Field(default=10, ge=1, le=10_000)
 
     def loss(self, counts: np.ndarray) -> Loss:
         return Loss(head_epochs=self.head_epochs)
@@ -95,7 +95,7 @@ class MixupDrw(ByLoss):
 
     name = "mixup_drw"
 
-    alpha: float = Field(1, gt=0)
+    alpha: float = Field(default=1, gt=0)
     reweight_from: Late = 0.8
 
     def loss(self, counts: np.ndarray) -> Loss:

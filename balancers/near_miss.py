@@ -11,7 +11,7 @@ class NearMiss(ByNeighbours):
     name = "near_miss"
     role = "undersampler"
 
-    neighbors: int = Field(3, ge=1)
+    neighbors: int = Field(default=3, ge=1)
 
     def balance(self, rows: Rows, context: Context) -> Rows:
         keep = rows.labels == rows.minority

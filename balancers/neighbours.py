@@ -32,7 +32,7 @@ def _gram(a: Tensor, b: Tensor) -> Tensor:
     total = torch.zeros(len(a), len(b), dtype=torch.float64, device=a.device)
     for left, right in zip(a.split(columns, 1), b.split(columns, 1), strict=True):
         if vnni:
-            total += torch._int_mm(left.contiguous(), right.contiguous().T)
+            total += torch._int_mm(left.contiguous(), right.contiguous().T)  # pyright: ignore[reportPrivateImportUsage]
         else:
             kind = torch.promote_types(left.dtype, torch.float32)
             total += left.to(kind) @ right.to(kind).T

@@ -7,12 +7,12 @@ from .tomek import in_tomek_link
 
 
 class OneSidedSelection(ByNeighbours):
-    """Keeps the majority images that one nearest neighbour gets wrong, less Tomek links (Kubat and Matwin, 1997)."""
+    """Keeps the majority images that 1-NN gets wrong, less Tomek links (Kubat and Matwin, 1997)."""
 
     name = "oss"
     role = "undersampler"
 
-    seeds: int = Field(1, ge=1)
+    seeds: int = Field(default=1, ge=1)
     """Majority images that the nearest-neighbour rule starts from."""
 
     def balance(self, rows: Rows, context: Context) -> Rows:

@@ -33,9 +33,8 @@ def assess(before: Rows, after: Rows, source: Source, space: Space) -> Realism |
     # One search for both, since reading the training images is most of the cost.
     made, minority = _spread_over(made, _MEASURED), _spread_over(minority, _MEASURED)
     distances = space.nearest(made + minority, real, 2)[1] / np.sqrt(source.array[0].size)
-    shown = (
+    real_images, made_images = (
         to_uint8(resize(source.render(_spread_over(rows, _SHOWN)), _THUMBNAIL)) for rows in (minority, made)
     )
-    return Realism(
-        *shown, float(np.median(distances[: len(made), 0])), float(np.median(distances[len(made) :, 1]))
-    )
+    synthetic, usual = np.median(distances[: len(made), 0]), np.median(distances[len(made) :, 1])
+    return Realism(real_images, made_images, float(synthetic), float(usual))

@@ -20,7 +20,7 @@ class Smote(ByNeighbours):
 
     name = "smote"
 
-    neighbors: int = Field(5, ge=1)
+    neighbors: int = Field(default=5, ge=1)
 
     def balance(self, rows: Rows, context: Context) -> Rows:
         if not rows.shortfall:

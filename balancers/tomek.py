@@ -11,7 +11,7 @@ def in_tomek_link(rows: Rows, space: Space) -> np.ndarray:
 
 
 class TomekLinks(Cleaner):
-    """Drops the majority image of each pair of mutual nearest neighbours that differ in class (Tomek, 1976)."""
+    """Drops the majority image where mutual nearest neighbours differ in class (Tomek, 1976)."""
 
     name = "tomek"
 

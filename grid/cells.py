@@ -70,7 +70,7 @@ def training_axes(study: Study) -> list[str]:
 
 
 def expand(study: Study) -> list[Cell]:
-    """Ordered by data set, view and architecture, so that workers stay warm and few frames are in use at once."""
+    """By data set, view and architecture, so that workers stay warm and few frames are in use at once."""
     folds = range(study.split[0].folds)
     names = [dataset.name for dataset in study.datasets]
     outer = (names, study.views, study.balance_percent, study.split, study.seeds, folds)

@@ -71,7 +71,7 @@ class Lab:
         return self._best[best]
 
     def _priority(self, stage: Stage) -> tuple:
-        """What others wait for, then one data set and network at a time, and the longest first within them."""
+        """What others wait for, then one data set and network at a time, the longest fit first."""
         if not isinstance(stage, Fit) or stage.is_base:
             return (-1, 0)
         wave = self._waves.setdefault((stage.task.pixels, stage.task.blueprint), len(self._waves))

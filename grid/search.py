@@ -57,7 +57,7 @@ class _Search:
 
     async def run(self) -> Searched:
         options = self._options
-        directions = ["maximize", "minimize"] if options.objective == "pareto" else ["maximize"]
+        directions: list[Any] = ["maximize", "minimize"] if options.objective == "pareto" else ["maximize"]
         study = optuna.create_study(
             storage=self._storage, study_name=self._key, directions=directions, load_if_exists=True
         )

@@ -37,18 +37,18 @@ class Range(Options):
 
 
 class Search(Options):
-    parameters: dict[str, Range] = Field({"sigma": Range(low=0, high=0.5)}, min_length=1)
+    parameters: dict[str, Range] = Field(default={"sigma": Range(low=0, high=0.5)}, min_length=1)
     """Numeric options by name, or as `balancer.epochs` where two owners have that name."""
     objective: Literal["g_mean", "capped", "pareto"] = "g_mean"
-    max_share: float | None = Field(None, gt=0, le=1)
+    max_share: float | None = Field(default=None, gt=0, le=1)
     """For `capped`: the largest share of the pool that may be kept."""
-    tolerance: float = Field(0.01, ge=0, le=1)
+    tolerance: float = Field(default=0.01, ge=0, le=1)
     """For `pareto`: the smallest subset within this much of the best g-mean is the one scored on test."""
-    trials: int = Field(12, ge=1, le=10_000)
+    trials: int = Field(default=12, ge=1, le=10_000)
     """The budget: distinct settings that are trained."""
-    repeats: int = Field(1, ge=1, le=100)
+    repeats: int = Field(default=1, ge=1, le=100)
     """The objective is the mean over this many seeds, which share the test part."""
-    parallel: int = Field(2, ge=1, le=256)
+    parallel: int = Field(default=2, ge=1, le=256)
     """Proposals made at once. It changes the proposals, so it never follows the machine."""
     sampler: Literal["tpe", "gp", "random"] = "tpe"
     prune: bool = True

@@ -43,7 +43,7 @@ def metadata(path: Path) -> dict[str, str]:
 
 
 @cache
-def _adapter(kind: type) -> TypeAdapter:
+def _adapter(kind: Any) -> TypeAdapter:
     return TypeAdapter(list[kind], config=ConfigDict(arbitrary_types_allowed=True))
 
 

@@ -89,7 +89,7 @@ def trainings(options: dict[str, Any]) -> list[Training]:
 
 class Confidence(Options):
     base_balancer: Annotated[Balancer, PlainValidator(parse_balancer)] = RandomOverSampling()
-    base_share: float = Field(0.5, gt=0, lt=1)
+    base_share: float = Field(default=0.5, gt=0, lt=1)
     """The share of train that the base model is fitted on; the rest is the pool."""
     controls: bool = True
     """Run a random subset with the same class counts beside each selector."""
@@ -122,15 +122,15 @@ class Resources(Options):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Precision | Literal["auto"] = "auto"
     """`auto` is the quickest that the hardware has natively."""
-    threads: int = Field(1, ge=1, le=256)
+    threads: int = Field(default=1, ge=1, le=256)
     """CPU threads per trial. They change rounding, so they never follow the machine."""
-    workers: int | None = Field(None, ge=1)
+    workers: int | None = Field(default=None, ge=1)
     """The most trials at once; by default, as many as the machine or the cluster holds."""
-    trials_per_gpu: int | None = Field(None, ge=1, le=32)
+    trials_per_gpu: int | None = Field(default=None, ge=1, le=32)
     """By default from 1 to 4, by the card's memory."""
     deterministic: bool = False
     """On a GPU, use only reproducible kernels."""
-    stall_minutes: float = Field(30, gt=0, le=10_000)
+    stall_minutes: float = Field(default=30, gt=0, le=10_000)
     """A trial that makes no progress for this long is ended."""
     keep_weights: bool = True
     """Keep the best model on validation for each data set, level and split."""
@@ -141,7 +141,7 @@ class ReportOptions(Options):
     compare: str | None = None
     """The axis whose entries are tested against each other."""
     control: str | None = None
-    alpha: float = Field(0.05, ge=1e-6, le=0.5)
+    alpha: float = Field(default=0.05, ge=1e-6, le=0.5)
     pictures: bool = True
     """False leaves every training image out of the report."""
     figures: bool = True
@@ -149,7 +149,7 @@ class ReportOptions(Options):
 
 
 class Study(Options):
-    name: str = Field("study", min_length=1, max_length=200, coerce_numbers_to_str=True)
+    name: str = Field(default="study", min_length=1, max_length=200, coerce_numbers_to_str=True)
     """By default the file's name."""
     datasets: Annotated[tuple[Dataset, ...], *_AXIS]
     balance_percent: Annotated[tuple[Annotated[float | None, PlainValidator(_level)], ...], *_AXIS] = (None,)
@@ -161,7 +161,7 @@ class Study(Options):
     )
     selectors: Annotated[
         tuple[Annotated[Selector | All, PlainValidator(parse_selector)], ...], BeforeValidator(_listed)
-    ] = Field((All(),), min_length=1)
+    ] = Field(default=(All(),), min_length=1)
     sigma: Annotated[tuple[Annotated[float, Field(ge=0, le=1)], ...], *_AXIS] = (PAPER_SIGMA,)
     views: Annotated[tuple[Annotated[View, PlainValidator(_parser("view", VIEWS))], ...], *_AXIS] = (Still(),)
     seeds: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**31)], ...], *_AXIS] = (0,)

@@ -23,9 +23,7 @@ async def select(trial: Trial, selector: Selector) -> tuple[Stored[Fitted], np.n
     """The base model, and the frames to fine-tune it on."""
     cell, ledger, study = trial.cell, trial.ledger, trial.lab.plan.study
     if cell.architecture.family in ("linear", "forest"):
-        raise Skip(
-            f"a subset fine-tunes the base model, and the head of {cell.architecture.name} cannot be fine-tuned"
-        )
+        raise Skip(f"a subset fine-tunes the base model, and {cell.architecture.name} cannot be fine-tuned")
     try:
         frames, pool = base_and_pool(
             trial.data, trial.parts.train, cell.split, cell.stream_seed, study.confidence.base_share

@@ -43,7 +43,7 @@ class Selector(Method):
 
 
 class ByShare(Selector):
-    share: float = Field(0.25, ge=0, le=1)
+    share: float = Field(default=0.25, ge=0, le=1)
     """Of the pool."""
 
     def count(self, pool: Pool) -> int:

@@ -47,9 +47,9 @@ class CoverageCentric(ByShare):
     name = "ccs"
     quick = True
 
-    drop: float = Field(0.1, ge=0, lt=1)
+    drop: float = Field(default=0.1, ge=0, lt=1)
     """The hardest share, left out unless the subset needs it."""
-    strata: int = Field(50, ge=1, le=10_000)
+    strata: int = Field(default=50, ge=1, le=10_000)
 
     def select(self, pool: Pool, random: np.random.Generator) -> np.ndarray:
         count, errors = self.count(pool), pool.errors

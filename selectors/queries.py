@@ -33,7 +33,7 @@ class Unlabelled:
         features: np.ndarray,
         votes: np.ndarray | None,
     ) -> "Unlabelled":
-        """From frames: each unit, such as a clip, gets its frames' means. `labelled` is a mask over the units."""
+        """Each unit, such as a clip, gets its frames' means. `labelled` is a mask over the units."""
         from scipy.sparse import csr_array
 
         sizes = np.bincount(units)
@@ -136,7 +136,7 @@ class Hale(Query):
     name = "hale"
     needs_votes = True
 
-    cut: float = Field(0.5, ge=0, le=1)
+    cut: float = Field(default=0.5, ge=0, le=1)
     """The quantile of the pool's feature entropy that the third rule must exceed."""
 
     def choose(self, pool: Unlabelled, count: int, random: np.random.Generator) -> np.ndarray:
@@ -145,12 +145,12 @@ class Hale(Query):
 
 
 class HalePublished(Query):
-    """HALE-Net's rules to the letter, with pseudo-labels from the first two features. It stops at their union."""
+    """HALE-Net's rules to the letter, on pseudo-labels from two features. It stops at their union."""
 
     name = "hale_published"
     one_shot = True
 
-    cut: float = Field(0.5, ge=0, le=1)
+    cut: float = Field(default=0.5, ge=0, le=1)
 
     def choose(self, pool: Unlabelled, count: int, random: np.random.Generator) -> np.ndarray:
         gap = pool.features[:, 0] - pool.features[:, 1]
@@ -175,7 +175,7 @@ class Badge(Query):
     name = "badge"
 
     def choose(self, pool: Unlabelled, count: int, random: np.random.Generator) -> np.ndarray:
-        # With two classes the gradient's halves differ only in sign, so one of them keeps every distance's rank.
+        # With two classes the gradient's halves differ only in sign, so one half is enough.
         residuals = (pool.probabilities - (pool.probabilities > 0.5)).astype(np.float32)
         gradients = residuals[:, None] * pool.features
 
@@ -193,12 +193,12 @@ class Badge(Query):
 
 
 class TypiClust(Query):
-    """The densest point of each of the largest clusters that hold the fewest labels (Hacohen et al., 2022)."""
+    """The densest point of each large cluster that holds few labels (Hacohen et al., 2022)."""
 
     name = "typiclust"
 
-    neighbors: int = Field(20, ge=1)
-    most_clusters: int = Field(500, ge=1)
+    neighbors: int = Field(default=20, ge=1)
+    most_clusters: int = Field(default=500, ge=1)
 
     def choose(self, pool: Unlabelled, count: int, random: np.random.Generator) -> np.ndarray:
         from sklearn.cluster import MiniBatchKMeans

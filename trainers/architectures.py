@@ -90,7 +90,7 @@ class LinearProbe(_OnFeatures):
     family = "linear"
 
     frozen: tuple[str, ...] = ("resnet18",)
-    c: float = Field(0.01, gt=0)
+    c: float = Field(default=0.01, gt=0)
     """The inverse strength of the L2 penalty."""
 
     def blueprint(self, fetch: Fetch, size: int, dropout: float) -> Blueprint:
@@ -105,7 +105,7 @@ class HaleNet(_OnFeatures):
 
     frozen: tuple[str, ...] = ("mobilenetv2_100",)
     tuned: str | None = "efficientnet_b0"
-    trees: int = Field(50, ge=1, le=10_000)
+    trees: int = Field(default=50, ge=1, le=10_000)
 
     def blueprint(self, fetch: Fetch, size: int, dropout: float) -> Blueprint:
         options = (("trees", self.trees),)
@@ -118,9 +118,9 @@ class ConvLSTMClips(Architecture):
     name = "convlstm"
     family = "clip"
 
-    frames: int = Field(8, ge=2, le=256)
+    frames: int = Field(default=8, ge=2, le=256)
     """Taken evenly from each clip's cached frames."""
-    hidden: int = Field(64, ge=1, le=2048)
+    hidden: int = Field(default=64, ge=1, le=2048)
 
     def blueprint(self, fetch: Fetch, size: int, dropout: float) -> Blueprint:
         return Blueprint(Design(None, size, dropout, self.frames, self.hidden))
@@ -132,7 +132,7 @@ class ResNetConvLSTM(ConvLSTMClips):
     name = "resnet_convlstm"
 
     backbone: str = "resnet18"
-    weights: str | None = Field(None, exclude=True)
+    weights: str | None = Field(default=None, exclude=True)
 
     def blueprint(self, fetch: Fetch, size: int, dropout: float) -> Blueprint:
         backbone = fetch(Wanted(self.backbone, self.pretrained, self.weights))

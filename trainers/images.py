@@ -13,7 +13,7 @@ _UPLOAD_BYTES = 2**27
 
 def upload(array: np.ndarray, device: torch.device) -> Tensor:
     """Copy to the device without waiting for the work that is queued there."""
-    tensor = torch.from_numpy(np.require(array, requirements="CW"))
+    tensor = torch.from_numpy(np.require(array, requirements=("C", "W")))
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
 
 

@@ -17,7 +17,7 @@ TRANSFORM = ("rotation", "scale_x", "scale_y", "flip", "brightness", "contrast",
 class Augmentation(Options):
     """Each change is drawn evenly from minus to plus its value."""
 
-    rotation: float = Field(15, ge=0, le=180)
+    rotation: float = Field(default=15, ge=0, le=180)
     """Degrees."""
     scale: Strength = 0
     horizontal_scale: Strength = 0.1
@@ -41,20 +41,20 @@ class Augmentation(Options):
 
 
 class Training(Options):
-    epochs: int = Field(2, ge=1, le=10_000)
-    steps: int | None = Field(None, ge=1, le=10_000_000)
+    epochs: int = Field(default=2, ge=1, le=10_000)
+    steps: int | None = Field(default=None, ge=1, le=10_000_000)
     """A budget of optimiser steps, the same for every balancer, spread evenly over `epochs` validations."""
-    batch_size: int = Field(32, ge=2, le=65_536)
-    learning_rate: float = Field(1e-4, gt=0)
-    weight_decay: float = Field(0, ge=0)
+    batch_size: int = Field(default=32, ge=2, le=65_536)
+    learning_rate: float = Field(default=1e-4, gt=0)
+    weight_decay: float = Field(default=0, ge=0)
     """Decoupled, as in AdamW."""
     dropout: Strength = 0
     """Before the two-way head."""
-    early_stopping: int | None = Field(None, ge=1)
+    early_stopping: int | None = Field(default=None, ge=1)
     """Stop after this many epochs without a lower validation loss, and restore the best weights."""
-    plateau_patience: int | None = Field(None, ge=1)
+    plateau_patience: int | None = Field(default=None, ge=1)
     """Lower the learning rate after this many epochs without a lower validation loss."""
-    plateau_factor: float = Field(0.1, gt=0, lt=1)
+    plateau_factor: float = Field(default=0.1, gt=0, lt=1)
     augment: Augmentation | None = None
     """Applied afresh to every training image in every epoch; `true` takes the defaults."""
 
