@@ -6,6 +6,7 @@ import json
 import sqlite3
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -59,11 +60,81 @@ def _compare(as_json: bool, out: Path | None, where: list[tuple[str, str]], **op
     print(json.dumps(comparison.as_json(), indent=2) if as_json else text)
 
 
+def _export(where: list[tuple[str, str]], **options: Any) -> None:
+    from .export import export
+
+    print(export(**options, where=dict(where)).text)
+
+
+def _predict(**options: Any) -> None:
+    from .predict import predict
+
+    print(predict(**options).text)
+
+
+def _query(**options: Any) -> None:
+    from .query import query
+
+    print(query(**options).text)
+
+
 def assignment(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"write it as COLUMN=VALUE, got {text}")
     return name.strip(), value.strip()
+
+
+def _model_commands(command: Any) -> None:
+    # An option that is not given is not passed on, so that its default is the function's.
+    export, predict, query = (
+        partial(command(function, text), default=argparse.SUPPRESS)
+        for function, text in (
+            (_export, "save a study's best model, or a named cell's, as an MLflow model"),
+            (_predict, "score images and videos with an exported model"),
+            (_query, "list the clips of unlabelled footage that are most useful to label next"),
+        )
+    )
+    export("path", type=Path, metavar="DIR", help="a study folder")
+    export("--cell", metavar="KEY", help="a key from results.csv, or its beginning")
+    export(
+        "--where",
+        type=assignment,
+        action="append",
+        default=[],
+        metavar="AXIS=VALUE",
+        help="choose among such cells only",
+    )
+    export("--metric", help="the validation metric to choose by (default: g_mean)")
+    export("--threshold", type=float, help="the model's threshold (default: the best on validation)")
+
+    predict("model", type=Path, metavar="MODEL", help="a folder that export wrote")
+    predict("paths", nargs="+", type=Path, metavar="PATH", help="images, videos or folders")
+    predict("--labels", type=Path, metavar="DATA", help="a manifest or class folders to check against")
+    predict("--rate", help="frames to score for each second of video, or all (default: 5)")
+    predict("--threshold", type=float, help="in place of the model's")
+    for name, text in (
+        ("smooth", "the width of the moving mean behind events (default: 1)"),
+        ("gap", "join events at most this far apart (default: 1)"),
+        ("shortest", "drop shorter events (default: 0)"),
+    ):
+        predict(f"--{name}", type=float, metavar="SECONDS", help=text)
+    predict("--no-timelines", dest="timelines", action="store_false", help="draw no picture for each video")
+    predict("--device", choices=["auto", "cpu", "cuda"])
+    predict("--threads", type=int, help="CPU threads for the model (default: one for each core)")
+
+    query(
+        "labelled", type=Path, metavar="LABELLED", help="a data set, or a study file for its data and model"
+    )
+    query("footage", nargs="+", type=Path, metavar="FOOTAGE", help="unlabelled images, videos or folders")
+    query("--also", type=Path, action="append", metavar="MANIFEST", help="an earlier round, filled in")
+    query("--count", type=int, help="how many clips to offer (default: 20)")
+    query("--rule", help="a query rule, such as margin, hale or k_center (default: badge)")
+    query("--seed", type=int)
+    for add in (predict, query):
+        add("--positive", action="append", metavar="CLASS", help="a label that marks what to detect")
+    for add, default in ((export, "DIR/models/KEY"), (predict, "runs/predictions"), (query, "runs/query")):
+        add("--out", type=Path, metavar="FOLDER", help=f"a new or empty folder (default: {default})")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -113,16 +184,24 @@ def _parser() -> argparse.ArgumentParser:
     for name, role in (("block", "data sets"), ("method", "methods"), ("value", "scores")):
         compare(f"--{name}", metavar="COLUMN", help=f"the column of a long table that holds the {role}")
     for add, alpha in ((report, None), (compare, 0.05)):
-        add("--where", type=assignment, action="append", default=[], metavar="COLUMN=VALUE", help="keep such rows")
+        add(
+            "--where",
+            type=assignment,
+            action="append",
+            default=[],
+            metavar="COLUMN=VALUE",
+            help="keep such rows",
+        )
         add("--control", metavar="METHOD", help="the method that the others are held against")
         add("--alpha", type=float, default=alpha, help="the family-wise error rate (default: 0.05)")
     for add in (inspect, compare):
         add("--json", dest="as_json", action="store_true", help="print JSON")
+    _model_commands(command)
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """0 for success, 1 where a cell or the launch failed, 2 for input that cannot be used, 130 after Ctrl-C."""
+    """0 for success, 1 where a cell or the launch failed, 2 for unusable input, 130 after Ctrl-C."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     options = vars(_parser().parse_args(arguments))
