@@ -5,12 +5,16 @@ _ORDER: dict[str, int] = {"oversampler": 0, "undersampler": 0, "cleaner": 1, "lo
 
 
 def apply(balancer: Balancer, rows: Rows, context: Context) -> Rows:
-    """Balance, and skip where a class would be lost."""
+    """A method that loses a class is still fitted: leaving out its worst results would flatter it."""
+    if not rows.counts.all():
+        return rows
     balanced = balancer.balance(rows, context)
     if not isinstance(balanced, Rows):
         raise TypeError(f"{balancer.name} must return Rows, not {type(balanced).__name__}")
-    if not balanced.counts.all():
-        raise Skip(f"{balancer.name} removed every image of one class")
+    if not len(balanced):
+        raise Skip(f"{balancer.name} removed every image")
+    if not balanced.counts.all() and len(balancer.links) == 1:
+        return balanced.noting(f"{balancer.name} removed every image of one class")
     return balanced
 
 

@@ -169,7 +169,7 @@ def _searched(search: Search, cell: Cell) -> tuple[tuple[str, Owner], ...]:
         ]
         if len(owners) > 1:
             raise InputError(
-                f'search.parameters: "{name}" could be {" or ".join(f"{o}.{name}" for o in owners)}; say which'
+                f'search.parameters: write "{name}" as {" or ".join(f"{o}.{name}" for o in owners)}'
             )
         found += [(name, owner) for owner in owners]
     return tuple(found)

@@ -131,7 +131,7 @@ class Plan:
                 self._split(name, options, 0, write=True)
 
     def split(self, cell: Cell, dataset: str | None = None) -> Parts:
-        """The cell's parts before thinning, or those of another data set under the same seed and fold."""
+        """The cell's parts before thinning, or another data set's under the same seed and fold."""
         return self._split(dataset or cell.dataset, cell.split, 0 if dataset else cell.repeat)[
             cell.seed, cell.fold
         ]
@@ -148,7 +148,7 @@ class Plan:
         return [name for name, data in self.data.items() if cell.view.label in data.pixels]
 
     def seen_in_training(self, cell: Cell) -> np.ndarray:
-        """A mask over the other data set's frames that have a copy in this cell's train or validation part."""
+        """A mask over the other data set's frames with a copy in this cell's train or validation part."""
         from ..imagesets.copies import copies_between
 
         key = (cell.dataset, cell.test_dataset, cell.split, cell.seed, cell.fold)

@@ -101,7 +101,9 @@ def report(
     """Rebuild `results.csv` and the report, also while the study runs. Returns the closing summary."""
     folder = Folder(path)
     folder.manifest()
-    _, text = write(folder, metric=metric, compare=compare, control=control, alpha=alpha, pictures=pictures, where=where)
+    _, text = write(
+        folder, metric=metric, compare=compare, control=control, alpha=alpha, pictures=pictures, where=where
+    )
     os.environ.update(PRIVATE | dict(os.environ))
     try:
         with FileLock(folder.path / ".tracking.lock", timeout=0):

@@ -209,13 +209,13 @@ class TypiClust(Query):
         points /= np.linalg.norm(points, axis=1, keepdims=True).clip(1e-12)
         seed = int(random.integers(2**31))
         if min(points.shape) > 128:
-            points = PCA(64, svd_solver="randomized", iterated_power=2, random_state=seed).fit_transform(
+            points = PCA(64, svd_solver="randomized", random_state=seed).fit_transform(
                 points
             )
         clusters = min(
             len(pool.labelled_features) + count, self.most_clusters, len(np.unique(points, axis=0))
         )
-        member = MiniBatchKMeans(clusters, n_init=1, random_state=seed).fit_predict(points)
+        member = MiniBatchKMeans(clusters, random_state=seed).fit_predict(points)
         free, sizes = member[: len(pool)], np.bincount(member, minlength=clusters)
         turn = np.bincount(member[len(pool) :], minlength=clusters)[free]
         for cluster in np.unique(free):

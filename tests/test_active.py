@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from harness import TINY, run_here, tiny_study
 
+from harness import TINY, run_here, tiny_study
 from skewgrid.grid.active import label_in_rounds
 from skewgrid.grid.folder import Folder
 from skewgrid.grid.jobs import InProcess

@@ -101,6 +101,12 @@ def test_the_same_images_as_imbalanced_learn(name, oracle, seed):
         )
 
 
+def test_a_lost_class_is_noted_and_still_fitted():
+    images = np.array([0, 10, 200, 210], np.uint8).reshape(4, 1, 1, 1)
+    rows = balanced(parse_balancer("tomek+class_weights"), images, np.array([0, 1, 0, 1]))
+    assert rows.counts.tolist() == [2, 0] and rows.notes == ("tomek removed every image of one class",)
+
+
 def test_a_lowered_neighbour_count_is_noted():
     rows = balanced(parse_balancer("smote"), *overlapping_classes(3, 20))
     assert rows.notes == ("neighbors lowered from 5 to 2",)

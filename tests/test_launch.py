@@ -14,8 +14,8 @@ import optuna
 import pandas as pd
 import pytest
 import yaml
-from harness import SKEWGRID, TINY, mlflow_runs, results, run_here, skewgrid, tiny_study, write_study
 
+from harness import SKEWGRID, TINY, mlflow_runs, results, run_here, skewgrid, tiny_study, write_study
 from skewgrid.grid.study_file import read_study
 
 ROOT = Path(__file__).parent.parent

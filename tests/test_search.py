@@ -1,8 +1,8 @@
 import numpy as np
 import optuna
 import pytest
-from harness import labelled_digits, run_here, tiny_study
 
+from harness import labelled_digits, run_here, tiny_study
 from skewgrid.grid.reporting import load_results
 
 TRAINING = {"epochs": 3, "learning_rate": 3e-3}

@@ -1,8 +1,8 @@
 import re
 
 import pytest
-from harness import tiny_study
 
+from harness import tiny_study
 from skewgrid.grid.cells import expand
 from skewgrid.grid.preview import plan
 from skewgrid.grid.study_file import DEFAULT_STUDY, read_study

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from harness import TINY, labelled_digits, run_here, tiny_study
 from sklearn import metrics
 
+from harness import TINY, labelled_digits, run_here, tiny_study
 from skewgrid.grid import fit_stage
 from skewgrid.grid.folder import Folder
 from skewgrid.grid.reporting import load_results

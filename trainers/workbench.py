@@ -69,7 +69,7 @@ class Workbench:
                 step,
                 {name: value.clone() for name, value in step.network.state_dict().items()},
             )
-            # A step and its graphs refer to each other, so an evicted one holds device memory until collected.
+            # An evicted step and its graphs refer to each other, and hold memory until collected.
             if self.compute.captures:
                 gc.collect()
         step, initial = self._steps[key]

@@ -1,0 +1,114 @@
+"""Training as the product's users write it without the product: a DataLoader and torchvision's transforms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import timm
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
+from torchvision import transforms
+
+Item = tuple[str | np.ndarray, int, bool]
+"""A JPEG's path or an image, its label, and whether it is an augmented copy."""
+
+
+@dataclass(frozen=True)
+class Habits:
+    expert: bool
+    device: str
+    loader_workers: int
+    size: int
+
+    def autocast(self) -> torch.autocast:
+        native = self.device == "cuda" or torch.cpu._is_avx512_bf16_supported()
+        return torch.autocast(self.device, torch.bfloat16, self.expert and native)
+
+    def place(self, value: Any) -> Any:
+        layout = torch.channels_last if self.expert else torch.preserve_format
+        return value.to(self.device, non_blocking=self.expert, memory_format=layout)
+
+    def adam(self, network: nn.Module, rate: float, beta: float = 0.9) -> torch.optim.Adam:
+        return torch.optim.Adam(network.parameters(), rate, (beta, 0.999), fused=self.expert or None)
+
+    def loader(self, data: Dataset, batch: int, train: bool) -> DataLoader:
+        return DataLoader(
+            data,
+            batch,
+            shuffle=train,
+            # BatchNorm cannot take a last batch of one.
+            drop_last=train and len(data) % batch == 1 and len(data) > 1,  # pyright: ignore[reportArgumentType]
+            num_workers=self.loader_workers,
+            pin_memory=self.expert and self.device == "cuda",
+            persistent_workers=self.expert and self.loader_workers > 0,
+        )
+
+
+class Pictures(Dataset):
+    def __init__(self, items: Sequence[Item], size: int, mean: Any, std: Any, augment: bool = False) -> None:
+        self.items, self.always, self.resize = items, augment, transforms.Resize((size, size))
+        colours = transforms.ColorJitter(0.2) if augment else transforms.ColorJitter(0.2, 0.2, 0.2)
+        shapes = [
+            transforms.RandomAffine(15 if augment else 20, scale=(0.9, 1.1)),
+            transforms.RandomHorizontalFlip(),
+        ]
+        self.change = transforms.Compose([*shapes, colours])
+        self.finish = transforms.Compose([transforms.ToTensor(), transforms.Normalize(mean, std)])
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, index: int) -> tuple[Tensor, int]:
+        source, label, augmented = self.items[index]
+        image = self.resize(
+            Image.open(source).convert("RGB") if isinstance(source, str) else Image.fromarray(source)
+        )
+        return self.finish(self.change(image) if augmented or self.always else image), label
+
+
+def create(name: str, pretrained: bool, habits: Habits, dropout: float = 0.0) -> Any:
+    sized = {"img_size": habits.size} if name.startswith("vit") else {}
+    return habits.place(timm.create_model(name, pretrained, num_classes=2, drop_rate=dropout, **sized))
+
+
+def pictures(network: Any, items: Sequence[Item], habits: Habits, augment: bool = False) -> Pictures:
+    return Pictures(
+        items, habits.size, network.pretrained_cfg["mean"], network.pretrained_cfg["std"], augment
+    )
+
+
+def train(
+    network: Any, items: Sequence[Item], validation: Sequence[Item], training: dict, habits: Habits
+) -> None:
+    adam = habits.adam(network, training["learning_rate"])
+    batches = habits.loader(
+        pictures(network, items, habits, bool(training["augment"])), training["batch_size"], True
+    )
+    for _ in range(training["epochs"]):
+        network.train()
+        for images, labels in batches:
+            with habits.autocast():
+                loss = F.cross_entropy(
+                    network(habits.place(images)), labels.to(habits.device, non_blocking=True)
+                )
+            adam.zero_grad()
+            loss.backward()
+            adam.step()
+        if validation:
+            outputs(network, validation, habits)
+
+
+@torch.no_grad()
+def outputs(network: Any, items: Sequence[Item], habits: Habits, features: bool = False) -> np.ndarray:
+    """The positive class's probabilities, or the pooled features."""
+    network.eval()
+    found = []
+    for images, _ in habits.loader(pictures(network, items, habits), 64, False):
+        with habits.autocast():
+            last = network.forward_head(network.forward_features(habits.place(images)), pre_logits=features)
+        found.append(last.float() if features else last.float().softmax(1)[:, 1])
+    return torch.cat(found).cpu().numpy()

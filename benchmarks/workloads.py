@@ -1,0 +1,77 @@
+"""The four workloads of the speed comparison, in the proportions of the papers' grids, and their frames."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+CLASSICAL = ["none", "ros", "rus", "near_miss", "tomek", "enn", "oss", "smote", "augment"]
+SCALES = {
+    "cpu": {"size": 64, "per_clip": 3, "vit": "vit_tiny_patch16_224", "epochs": 2, "resolution": 32, "width": 32, "generator_epochs": 20},
+    "cuda": {"size": 224, "per_clip": 5, "vit": "vit_base_patch16_224", "epochs": 3, "resolution": 64, "width": 64, "generator_epochs": 100},
+}  # fmt: skip
+
+
+def workloads(device: str, manifest: Path, pretrained: bool) -> dict[str, dict[str, Any]]:
+    scale = SCALES[device]
+
+    def named(name: str, **options: Any) -> dict[str, Any]:
+        return {name: {"pretrained": pretrained, **options}}
+
+    generator = {
+        "resolution": scale["resolution"],
+        "width": scale["width"],
+        "epochs": scale["generator_epochs"],
+    }
+    studies = {
+        "balancing": {
+            "balance_percent": [5, 50],
+            "balancers": CLASSICAL,
+            "architectures": [named("resnet18")],
+        },
+        "confidence": {
+            "architectures": [named(name) for name in ("densenet121", "mobilenetv2_100", scale["vit"])],
+            "selectors": ["safe", "border", "average", "pool"],
+            "confidence": {"controls": False},
+            "training": {"epochs": scale["epochs"], "dropout": 0.3, "augment": True},
+        },
+        "generators": {
+            "balance_percent": [25, 50],
+            "balancers": [{"dcgan": generator}, {"deep_smote": generator}],
+            "architectures": [named("resnet18")],
+        },
+        "active": {
+            "architectures": [named("hale_net")],
+            "active": {"rules": ["hale", "random"], "budgets": [10, 20, 30, 40]},
+        },
+    }
+    shared = {
+        "datasets": [{"name": "frames", "path": str(manifest), "positive": "fight"}],
+        "frames": {"size": scale["size"]},
+        "resources": {"device": device},
+    }
+    return {name: {"name": name} | shared | study for name, study in studies.items()}
+
+
+def extract(clips: Path, folder: Path, per_clip: int) -> Path:
+    """JPEG frames at the clips' own size, as users extract them, with a manifest. Kept if already there."""
+    manifest = folder / "manifest.csv"
+    if manifest.exists():
+        return manifest
+    import av
+
+    folder.mkdir(parents=True, exist_ok=True)
+    rows = []
+    with clips.open(newline="") as listed:
+        for clip in csv.DictReader(listed):
+            with av.open(str(clips.parent / clip["path"])) as video:
+                frames = list(video.decode(video=0))
+                for number in range(per_clip):
+                    name = f"{Path(clip['path']).stem}_frame{number}.jpg"
+                    image: Image.Image = frames[(2 * number + 1) * len(frames) // (2 * per_clip)].to_image()
+                    image.save(folder / name, quality=90)
+                    rows.append((name, clip["label"], clip["group"]))
+    with manifest.open("w", newline="") as file:
+        csv.writer(file).writerows([("path", "label", "group"), *rows])
+    return manifest
