@@ -108,7 +108,7 @@ class Machines:
     def _cluster_device(self) -> DeviceKind:
         import ray
 
-        if _autoscales_gpus():
+        if autoscales_gpus():
             return "cuda"
         if not ray.cluster_resources().get("CPU"):
             # Workers that are still being set up may have GPUs.
@@ -181,7 +181,7 @@ def _with_headroom(each: dict[str, float]) -> int:
     return 2 * int(min(total.get(name.upper(), 0) / amount for name, amount in each.items())) + 8
 
 
-def _autoscales_gpus() -> bool:
+def autoscales_gpus() -> bool:
     """`ray up` leaves its configuration on the head, with each node type's resources filled in."""
     path = Path.home() / "ray_bootstrap_config.yaml"
     kinds = yaml.safe_load(path.read_bytes()).get("available_node_types", {}) if path.exists() else {}

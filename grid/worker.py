@@ -19,6 +19,7 @@ from ..trainers.workbench import Workbench
 from .dispatch import Seat
 from .errors import OutOfMemory, StageFailed
 from .jobs import Reply, execute
+from .stages import Stage
 from .transfer import Home, unpack
 
 
@@ -27,6 +28,15 @@ class Settings:
     compute: Compute
     stall_seconds: float
     home: Home
+
+
+def attempt(stage: Stage, key: str, bench: Workbench) -> Reply:
+    """Twice where memory runs out, since what is kept warm may be all that stands in the way."""
+    if isinstance(reply := execute(stage, key, bench), OutOfMemory):
+        bench.make_room()
+        if isinstance(reply := execute(stage, key, bench), OutOfMemory):
+            bench.make_room()
+    return reply
 
 
 class Worker(tune.Trainable):
@@ -75,14 +85,8 @@ class Worker(tune.Trainable):
             stage = unpack(packed, self._settings.home, self._heartbeat)
         except Exception as error:
             return StageFailed.of(error)
-        reply = execute(stage, key, self._bench)
-        if isinstance(reply, OutOfMemory):
-            # What is kept warm may be all that stands in the way.
-            self._bench.make_room()
-            reply = execute(stage, key, self._bench)
-        if isinstance(reply, OutOfMemory):
-            self._bench.make_room()
-        elif isinstance(reply, StageFailed) and self._settings.compute.device == "cuda":
+        reply = attempt(stage, key, self._bench)
+        if isinstance(reply, StageFailed) and self._settings.compute.device == "cuda":
             try:
                 torch.cuda.synchronize()
             except RuntimeError:
