@@ -88,7 +88,9 @@ def trainings(options: dict[str, Any]) -> list[Training]:
 
 
 class Confidence(Options):
-    base_balancer: Annotated[Balancer, PlainValidator(parse_balancer)] = RandomOverSampling()
+    base_balancer: Annotated[Balancer, PlainValidator(parse_balancer)] = Field(
+        default_factory=RandomOverSampling
+    )
     base_share: float = Field(default=0.5, gt=0, lt=1)
     """The share of train that the base model is fitted on; the rest is the pool."""
     controls: bool = True
