@@ -58,6 +58,8 @@ async def run_cell(cell: Cell, key: str, lab: Lab, versions: dict[str, str]) -> 
     record.values |= {"family": cell.architecture.family, "notes": "; ".join(dict.fromkeys(ledger.notes))}
     record.curves |= ledger.curves
     record.parameters, record.search, record.ended = _parameters(cell, lab), ledger.search, time.time()
+    # So that MLflow shows the cell's own cost as its duration, and not its wait for a worker.
+    record.started = record.ended - ledger.seconds.total()
     lab.folder.write_record(record, ledger.arrays)
     return record
 

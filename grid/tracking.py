@@ -98,7 +98,9 @@ class Tracker:
         found = self._client.get_experiment_by_name(name)
         if found is None:
             location = None if served() else self._artifacts(name).as_uri()
-            found = self._client.get_experiment(self._client.create_experiment(name, location))
+            # Without this tag the UI opens on its pages for language models.
+            kind = {"mlflow.experimentKind": "custom_model_development"}
+            found = self._client.get_experiment(self._client.create_experiment(name, location, kind))
         if found.lifecycle_stage == "deleted":
             self._client.restore_experiment(found.experiment_id)
         return found.experiment_id, found.creation_time

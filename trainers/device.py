@@ -28,7 +28,7 @@ class Compute:
     def autocast(self) -> torch.autocast:
         # The cache of cast weights must not outlive a captured graph's memory.
         return torch.autocast(
-            self.device, _DTYPES[self.precision], self.precision != "fp32", cache_enabled=False
+            self.device, _DTYPES[self.precision], self.precision != "fp32", self.device == "cpu"
         )
 
     def place(self, module: nn.Module) -> None:
