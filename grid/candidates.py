@@ -96,11 +96,7 @@ class Candidates:
             rows = csv.writer(file)
             rows.writerow(["path", "label", "group", "start", "end"])
             for offer in offers:
-                path = Path(os.path.relpath(offer.path, folder)).as_posix()
-                # A path that begins with a dot is no formula to a spreadsheet, and stays a valid path.
-                rows.writerow(
-                    [path if path.startswith("../") else f"./{path}", "", "", offer.start, offer.end]
-                )
+                rows.writerow([_written(offer.path, folder), "", "", offer.start, offer.end])
 
         # A video takes a row of the sheet, and an image one place in it.
         each = _SHOWN if any(is_video(offer.path.name) for offer in offers) else 1
@@ -130,3 +126,11 @@ class Candidates:
         ]
         tiles += [(np.full((1, 1, 3), 255, np.uint8), "")] * (count - len(tiles))
         return [(tiles[0][0], f"row {row}: {Path(location).name}"), *tiles[1:]]
+
+
+def _written(path: Path, folder: Path) -> str:
+    """Relative where the two could move together. A leading dot or slash is no formula to a spreadsheet."""
+    if path.parts[:2] != folder.parts[:2]:
+        return path.as_posix()
+    relative = Path(os.path.relpath(path, folder)).as_posix()
+    return relative if relative.startswith("../") else f"./{relative}"

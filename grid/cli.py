@@ -121,7 +121,7 @@ def _model_commands(command: Any) -> None:
         predict(f"--{name}", type=float, metavar="SECONDS", help=text)
     predict("--no-timelines", dest="timelines", action="store_false", help="draw no picture for each video")
     predict("--device", choices=["auto", "cpu", "cuda"])
-    predict("--threads", type=int, help="CPU threads for the model (default: one for each core)")
+    predict("--threads", type=int, help="CPU threads for the model (default: the cores less two, at least 1)")
 
     query(
         "labelled", type=Path, metavar="LABELLED", help="a data set, or a study file for its data and model"

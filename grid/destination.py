@@ -16,7 +16,7 @@ def destination(given: str | Path | None, default: Path) -> Path:
         raise InputError(f"{path} already exists, and nothing is overwritten. Choose another with --out.")
     if not (above := next(one for one in path.absolute().parents if one.exists())).is_dir():
         raise InputError(f"{above} is not a folder. Choose another --out.")
-    return path.resolve()
+    return path.absolute()
 
 
 def _free(path: Path) -> bool:

@@ -74,8 +74,8 @@ def export(
             weights, tuned, precision = again.weights, again.threshold, again.compute.precision
             deviation = again.deviation
             lines.append(
-                f"It was fitted again, on {again.compute.device} in {precision}. Its probabilities differ "
-                f"from the study's by at most {deviation:.2g}. The scores below are the study's."
+                f"It was fitted again, on {again.compute.device} in {precision}. The largest deviation from "
+                f"the study's probabilities is {deviation:.2g}. The scores below are the study's."
             )
     if not all(one.exists() for one in frozen if one):
         raise InputError("the pretrained weights are no longer those of this study. Run it again.")

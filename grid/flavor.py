@@ -31,6 +31,7 @@ def save_model(path: Path, card: Card, weights: Weights, frozen: list[Path | Non
     os.environ.update(PRIVATE | {"MLFLOW_UV_AUTO_DETECT": "false"} | dict(os.environ))
     import mlflow.pyfunc
 
+    path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(PARTIAL, ".", path.parent) as scratch:
         data, model = Path(scratch) / saved.FOLDER, Path(scratch) / "model"
@@ -90,7 +91,7 @@ class Pyfunc:
             if detector.view.motion:
                 raise InputError(f"give paths, or pixels in the {detector.view.name} view at {side} × {side}")
             pictures = (Image.fromarray(np.broadcast_to(one, (*one.shape[:2], 3))) for one in frames)
-            frames = np.stack([one.resize((side, side), Image.Resampling.BILINEAR) for one in pictures])
+            frames = np.array([one.resize((side, side), Image.Resampling.BILINEAR) for one in pictures])
         each = len(frames) // len(pixels)
         logits = detector.logits(frames, np.arange(len(frames)) // each)
         return pd.DataFrame({"probability": probabilities(logits[::each])})

@@ -44,9 +44,11 @@ class Labels:
         spans = (
             labelled_stretches(entry, scored.facts) if scored.facts else [Span(entry.labels[0], 0, math.inf)]
         )
+        # Footage that could not be decoded had no chance of a false alarm.
+        read = scored.times[-1] if scored.problem else math.inf
         sides: dict[bool, list[Stretch]] = {True: [], False: []}
         for label, start, end, _ in spans:
             side = sides[label.casefold() in self._positive]
             # Rows that touch or overlap describe one incident.
             side.append((side.pop()[0] if side and side[-1][1] >= start else start, end))
-        return Truth(sides[True], sides[False])
+        return Truth(sides[True], [(start, min(end, read)) for start, end in sides[False] if start < read])

@@ -13,6 +13,7 @@ import torch
 from ..analysis.metrics import best_threshold, probabilities
 from ..imagesets.options import InputError
 from ..trainers.device import Compute, best_precision
+from ..trainers.saved import spare_threads
 from ..trainers.workbench import Workbench
 from .fit_stage import Fit
 from .folder import Folder, Record
@@ -81,7 +82,7 @@ def refit(folder: Folder, record: Record, display: Display) -> Refitted:
     stage = replace(lab.fits[stored.key], to_beat=-1.0, floor=(), pool=None)
     compute = plan.compute
     if compute.device == "cuda" and not torch.cuda.is_available():
-        compute = Compute("cpu", best_precision("cpu"), torch.get_num_threads())
+        compute = Compute("cpu", best_precision("cpu"), spare_threads())
     display.say(
         f"Fitting the cell again, as its weights were not kept. It took {stored.seconds:.0f} s before."
     )

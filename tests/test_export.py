@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from detectors import FAMILIES, FROZEN, clips, video_study
+from PIL import Image
 from safetensors.numpy import load_file
 
 from harness import run_here, skewgrid, tiny_study
@@ -143,6 +144,10 @@ def test_small_grey_images_and_the_choice_on_validation(digits):
     pixels, pyfunc = data.pixels["still"].open()[arrays["test_frames"]], _load_pyfunc(model.path)
     for given in (pixels, pixels.repeat(3, axis=-1).astype(np.int64)):
         np.testing.assert_allclose(pyfunc.predict(given)["probability"], study["study"], atol=1e-5)
+    large = np.random.default_rng(0).integers(0, 256, (30, 40, 3), np.uint8)
+    Image.fromarray(large).save(file := model.path.parent / "large.png")
+    from_file, from_pixels = pyfunc.predict([str(file)]), pyfunc.predict(large[None])
+    assert from_file["probability"].tolist() == from_pixels["probability"].tolist()
     with pytest.raises(InputError, match="whole numbers from 0 to 255"):
         pyfunc.predict(pixels / 255)
 

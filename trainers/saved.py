@@ -9,6 +9,7 @@ import torch
 from safetensors.numpy import load_file, save_file
 
 from ..imagesets.options import InputError
+from ..imagesets.workers import usable_cores
 from .card import FORMAT, Card, with_files
 from .detector import Detector
 from .device import Compute, best_precision
@@ -36,8 +37,13 @@ def save(folder: Path, card: Card, state: Mapping[str, np.ndarray], frozen: list
         save_file({name: np.array(value.numpy(), order="C") for name, value in weights.items()}, file)
 
 
+def spare_threads() -> int:
+    """Two cores are left to the decoder: PyTorch's threads spin while they wait for one that has no core."""
+    return max(1, min(torch.get_num_threads(), usable_cores() - 2))
+
+
 def load(path: str | Path, device: str = "auto", threads: int | None = None) -> Detector:
-    """Open the folder that `skewgrid export` wrote. `threads` is by default PyTorch's own number."""
+    """Open the folder that `skewgrid export` wrote."""
     if device not in ("auto", "cpu", "cuda"):
         raise InputError(f"the device is auto, cpu or cuda, got {device}")
     if device == "cuda" and not torch.cuda.is_available():
@@ -50,7 +56,7 @@ def load(path: str | Path, device: str = "auto", threads: int | None = None) -> 
         kind = "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
         # The study's precision repeats its rounding, but is slow or missing on other hardware.
         precision = card.precision if card.precision == best_precision(kind) else "fp32"
-        compute = Compute(kind, precision, threads or torch.get_num_threads())
+        compute = Compute(kind, precision, threads or spare_threads())
         blueprint = with_files(card.blueprint, _frozen_files(folder, card))
         model = Model.restore(blueprint, load_file(folder / _WEIGHTS), Workbench(compute))
         for backbone in blueprint.frozen:
