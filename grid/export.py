@@ -50,10 +50,6 @@ def export(
     manifest, kept = folder.manifest(), _kept_weights(folder)
     wanted = {name: str(value) for name, value in (where or {}).items()}
     record, among = choose(folder, cell, wanted, metric, lambda one: one.values["fit"] in kept)
-    if not record.model:
-        raise InputError(
-            f"an earlier skewgrid ran this study. Delete {folder.path / 'cells'} and run it again."
-        )
     target = destination(out, folder.path / "models" / record.key[:8])
     card, deviation = Card.model_validate(record.model), None
     frozen = [
