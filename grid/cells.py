@@ -23,6 +23,9 @@ from .space import OWNERS, Owner, Search, numeric_options, with_options
 from .study import MOST_CELLS, Study, trainings
 from .study_file import explain
 
+# `epochs` and `steps` are the columns of what was run.
+_AXIS_NAMES = {"epochs": "max_epochs", "steps": "step_budget"}
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -126,8 +129,8 @@ def _methods(study: Study, architecture: Architecture) -> Iterator[Cell]:
     searches, active = set(), study.active
     if active and active.architectures and architecture.label not in active.architectures:
         active = None
-    choices = product(trainings(study.training | architecture.training), _selectors(study), study.balancers)
-    for training, selector, balancer in choices:
+    options = study.training | architecture.training if architecture.trains_a_network else {}
+    for training, selector, balancer in product(trainings(options), _selectors(study), study.balancers):
         cell = Cell(
             "", None, study.views[0], study.split[0], 0, 0, architecture, training, balancer, selector, ""
         )
@@ -166,6 +169,7 @@ def _searched(search: Search, cell: Cell) -> tuple[tuple[str, Owner], ...]:
             owner
             for owner in OWNERS
             if prefix in ("", owner) and option in numeric_options(getattr(cell, owner))
+            if owner != "training" or cell.architecture.trains_a_network
         ]
         if len(owners) > 1:
             raise InputError(
@@ -224,7 +228,8 @@ def axes_of(cell: Cell, study: Study, varied: list[str], labels: Mapping[int, st
     }
     for name in varied:
         value = "searched" if (name, "training") in _plain(cell) else getattr(cell.training, name)
-        axes[name] = value if isinstance(value, int | float | str) else str(value or "none")
+        value = value if isinstance(value, int | float | str) else str(value or "none")
+        axes[_AXIS_NAMES.get(name, name)] = value if cell.architecture.trains_a_network else None
     if study.cross_test:
         axes["test_dataset"] = cell.test_dataset
     if study.active:

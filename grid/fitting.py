@@ -17,7 +17,6 @@ from ..imagesets.keys import content_key
 from ..trainers.backbones import Backbone, Wanted
 from ..trainers.clips import lead_frames
 from ..trainers.fit import Task
-from ..trainers.options import Training
 from ..trainers.rows import Rows, Skip
 from .fit_stage import Fit, Probe
 from .ledger import Ledger, Trial
@@ -37,10 +36,9 @@ async def balance_and_fit(trial: Trial, frames: np.ndarray, **options: Any) -> S
     cell.architecture.check(rows)
     plan = trial.lab.plan
     blueprint = plan.blueprint(cell)
-    training = cell.training if blueprint.design else Training()
     clips, members = (trial.data.clips, frames) if by_clip else (None, None)
     validation = trial.rows(trial.parts.validation)
-    task = Task(blueprint, training, trial.pixels, rows, validation, cell.stream_seed, clips, members)
+    task = Task(blueprint, cell.training, trial.pixels, rows, validation, cell.stream_seed, clips, members)
     tests = []
     for name in plan.tested_on(cell):
         data = plan.data[name]
@@ -144,5 +142,6 @@ async def _choose(trial: Trial, auto: Auto, frames: np.ndarray, options: dict[st
     winner, fit = max(ran, key=lambda one: trial.validation_g_mean(one[1]))
     trial.ledger.adopt(winner.ledger)
     trial.ledger.spend("choice", sum(other.ledger.seconds.total() for other, _ in ran if other is not winner))
-    trial.ledger.values["chosen"] = winner.cell.balancer.label
+    searched = trial.ledger.values.get("chosen")
+    trial.ledger.values["chosen"] = ", ".join(filter(None, [searched, winner.cell.balancer.label]))
     return fit

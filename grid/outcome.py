@@ -98,7 +98,7 @@ def _measure(trial: Trial, fit: Stored[Fitted], record: Record) -> None:
             f"{part}_{name}": len(np.unique(data.groups[of]))
             for name, of in (("groups", members), ("positive_groups", positive))
         }
-    if "chosen" in values or cell.training.early_stopping:
+    if "chosen" in values or cell.training.early_stopping or cell.training.plateau_patience:
         values["weak_choice"] = int(values["validation_positive_groups"] < WEAK_GROUPS)
     test = _scores(tested, frames, logits)
     for prefix, (labels, p) in validation.items():

@@ -44,7 +44,9 @@ class _NothingNew:
     """A stage run here could have another device's rounding, and must not enter the study's folder."""
 
     async def run(self, stage: Callable[[], Stage], key: str, priority: tuple) -> Reply:
-        raise InputError(f"a refit needs the study's stages, and one is gone. {_RUN_AGAIN}")
+        raise InputError(
+            "a refit needs the study's stages, and one is gone. Run the study into a new folder."
+        )
 
 
 class _Replay(Lab):

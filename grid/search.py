@@ -146,7 +146,11 @@ class _Search:
             )
         if not complete:
             reason = f"no proposal of the search gave a result: {results[0]['reason']}"
-            raise Skip(reason) if all(result["skipped"] for result in results) else StageFailed(reason)
+            if all(result["skipped"] for result in results):
+                raise Skip(reason)
+            # So that the next launch tries again, as it does with any failed cell.
+            optuna.delete_study(study_name=self._key, storage=self._storage)
+            raise StageFailed(reason)
         slack = self._options.tolerance if self._options.objective == "pareto" else 0
         enough = max(results[trial.number]["g_mean"] for trial in complete) - slack
         good = (trial for trial in complete if results[trial.number]["g_mean"] >= enough)

@@ -36,8 +36,7 @@ async def select(trial: Trial, selector: Selector) -> tuple[Stored[Fitted], np.n
     for_base = replace(
         trial, cell=replace(cell, balancer=study.confidence.base_balancer, training=training), ledger=Ledger()
     )
-    track = any(isinstance(one, Selector) and one.needs_history for one in study.selectors)
-    base = await balance_and_fit(for_base, frames, pool=pool, track_pool=track, is_base=True)
+    base = await balance_and_fit(for_base, frames, pool=pool, track_pool=selector.needs_history, is_base=True)
     fitted, labels = base.load(), trial.data.labels[pool]
     ledger.spend("base", for_base.ledger.seconds.total())
     ledger.spend("score", fitted.values["score_seconds"])

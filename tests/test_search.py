@@ -85,3 +85,11 @@ def test_training_and_balancer_options_are_searched_and_hopeless_ones_pruned(tmp
     )
     pruned = (trials.state == "pruned").sum()
     assert bool(pruned) == prune and lab.ran["fit"] == 1 + 14 - pruned
+
+
+def test_a_search_that_failed_is_tried_again(tmp_path, monkeypatch):
+    study = tiny_study(search={"parameters": {"dropout": [0.1, 0.5]}, "trials": 2})
+    with monkeypatch.context() as patched:
+        patched.setattr("skewgrid.grid.fit_stage.fit", lambda *_: 1 / 0)
+        assert set(run_here(tmp_path, study)[0].status) == {"failed"}
+    assert set(run_here(tmp_path, study)[0].status) == {"finished"}

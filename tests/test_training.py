@@ -214,3 +214,18 @@ def test_a_local_weights_file_is_used_and_keyed_by_content(tmp_path):
         assert torch.equal(backbone.build().conv1[0].weight, model.conv1[0].weight)
         digests.add(backbone.digest)
     assert len(digests) == 2
+
+
+def test_early_stopping_does_not_come_before_late_reweighting(make_task):
+    task, bench = make_task(epochs=30, early_stopping=1, learning_rate=0.02), Workbench(Compute())
+    never, late = (fit(replace(task, rows=task.rows.with_loss(Loss((1, 20), at))), bench) for at in (1, 0.8))
+    assert never[2].epochs < late[2].epochs < 24
+    assert np.diff(late[1]).mean() > np.diff(never[1]).mean()
+
+
+def test_autocast_does_not_reach_the_rendering():
+    source = source_of(overlapping_classes(2, 2, side=64)[0])
+    rows = replace(Rows.unlabelled(np.arange(4)), transform=Augmentation().draw(np.random.default_rng(0), 4))
+    with Compute("cpu", "bf16").autocast():
+        inside = source.render(rows)
+    assert torch.equal(inside, source.render(rows))

@@ -7,7 +7,7 @@ from sklearn import metrics
 from harness import TINY, labelled_digits, run_here, tiny_study
 from skewgrid.grid import fit_stage
 from skewgrid.grid.folder import Folder
-from skewgrid.grid.reporting import load_results
+from skewgrid.grid.reporting import load_results, write
 
 GENERATOR = {"epochs": 25, "width": 4, "latent": 8, "batch_size": 512, "learning_rate": 2e-3}
 LINEAR = {"linear": {"frozen": "test_resnet", "pretrained": False}}
@@ -206,3 +206,13 @@ def test_clip_models_on_real_clips(tmp_path, real_fights, fits):
     assert set(np.bincount(next(iter(lab.plan.data.values())).clips[fits[0].members])) == {0, 4}
     made = load_results(tmp_path).predictions(table.key[1])
     assert all(len(np.unique(made.logits[made.clips == one], axis=0)) == 1 for one in set(made.clips))
+
+
+def test_lists_of_training_options_are_axes_of_networks_alone(tmp_path):
+    training = {"epochs": [1, 2], "steps": [None, 3]}
+    study = tiny_study(architectures=[TINY, LINEAR], selectors=["all", "base"], training=training)
+    table, _ = run_here(tmp_path, study)
+    networks = table[table.family == "network"]
+    assert len(networks.drop_duplicates(["selector", "max_epochs", "step_budget"])) == 8 == len(table) - 2
+    assert set(networks.steps[networks.step_budget == 3]) == {0, 3}
+    assert "linear" in write(Folder(tmp_path))[1]

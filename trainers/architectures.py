@@ -26,6 +26,10 @@ class Architecture(Method):
     @abstractmethod
     def blueprint(self, fetch: Fetch, size: int, dropout: float) -> Blueprint: ...
 
+    @property
+    def trains_a_network(self) -> bool:
+        return True
+
     def check(self, rows: Rows) -> None:
         """Raises `Skip` where these rows have no meaning for this architecture."""
 
@@ -67,6 +71,10 @@ class _OnFeatures(Architecture):
         if not self.frozen and not self.tuned:
             raise ValueError("give at least one backbone, as `frozen` or as `tuned`")
         return self
+
+    @property
+    def trains_a_network(self) -> bool:
+        return bool(self.tuned)
 
     def _blueprint(self, fetch: Fetch, size: int, dropout: float) -> Blueprint:
         last_layer = self.features == "last_layer"

@@ -1,6 +1,8 @@
 """What this machine computes with."""
 
+import gc
 import platform
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,7 +34,9 @@ class Compute:
         )
 
     def place(self, module: nn.Module) -> None:
-        module.to(self.device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
+        for weight in module.to(self.device).parameters():
+            if weight.ndim == 4:
+                weight.data = weight.data.to(memory_format=torch.channels_last)
         if self.device == "cpu":
             adapt(module)
 
@@ -68,25 +72,44 @@ class Captured:
     _EAGER_CALLS = 3
 
     def __init__(self, function: Callable[..., Tensor]) -> None:
-        self._function, self._calls = function, 0
+        self._function, self._calls, self._capturable = function, 0, True
         self._stream = torch.cuda.Stream()
         self._graph: torch.cuda.CUDAGraph | None = None
 
     def __call__(self, *inputs: Tensor) -> Tensor:
         if self._calls < self._EAGER_CALLS:
-            self._calls += 1
-            self._stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(self._stream):
-                output = self._function(*inputs)
-            torch.cuda.current_stream().wait_stream(self._stream)
-            return output
-        if self._graph is None:
-            self._inputs = [tensor.clone() for tensor in inputs]
-            graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, stream=self._stream):
-                self._output = self._function(*self._inputs)
-            self._graph = graph
+            return self._warm_up(inputs)
+        if not self._capturable:
+            return self._function(*inputs)
+        graph = self._graph = self._graph or self._capture(inputs)
         for static, tensor in zip(self._inputs, inputs, strict=True):
             static.copy_(tensor)
-        self._graph.replay()
+        graph.replay()
         return self._output
+
+    def _warm_up(self, inputs: tuple[Tensor, ...]) -> Tensor:
+        """Also finds out whether the function waits for the device, which a capture cannot hold."""
+        self._calls += 1
+        self._stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self._stream), warnings.catch_warnings(record=True, action="always") as seen:
+            torch.cuda.set_sync_debug_mode("warn")
+            try:
+                output = self._function(*inputs)
+            finally:
+                torch.cuda.set_sync_debug_mode("default")
+        torch.cuda.current_stream().wait_stream(self._stream)
+        self._capturable = not any("called a synchronizing" in str(one.message) for one in seen or ())
+        return output
+
+    def _capture(self, inputs: tuple[Tensor, ...]) -> torch.cuda.CUDAGraph:
+        self._inputs, graph = [tensor.clone() for tensor in inputs], torch.cuda.CUDAGraph()
+        # Collecting an old graph in the middle of this capture would invalidate it.
+        gc.collect()
+        gc.disable()
+        try:
+            # The outer block restores the stream even if the capture fails.
+            with torch.cuda.stream(torch.cuda.current_stream()), torch.cuda.graph(graph, stream=self._stream):
+                self._output = self._function(*self._inputs)
+        finally:
+            gc.enable()
+        return graph

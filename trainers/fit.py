@@ -136,6 +136,21 @@ def _batches(
                 yield inputs, targets[index]
 
 
+@dataclass
+class _Best:
+    """The epoch with the lowest validation loss so far."""
+
+    loss: float = math.inf
+    waited: int = 0
+    kept: tuple[np.ndarray, dict[str, Tensor]] | None = None
+
+    def see(self, loss: float, logits: np.ndarray, network: nn.Module | None) -> None:
+        self.waited = 0 if loss < self.loss else self.waited + 1
+        self.loss = min(loss, self.loss)
+        if network and not self.waited:
+            self.kept = logits, {name: value.clone() for name, value in network.state_dict().items()}
+
+
 def _train(
     task: Task, step: Step, model: Model, source: Source, history: History, watch: Watcher
 ) -> np.ndarray:
@@ -145,23 +160,21 @@ def _train(
     batch = max(2, min(len(task.rows), training.batch_size))
     total = training.steps or training.epochs * math.ceil(len(task.rows) / batch)
     early, late = (upload(loss_terms(task.rows.loss, progress), source.device) for progress in (0.0, 1.0))
-    logits, best_loss, best, waited = np.empty(0), math.inf, None, 0
+    reweight_at, truth = int(task.rows.loss.weights_from * total), torch.tensor(task.validation.labels)
+    logits, best = np.empty(0), _Best()
     for order in schedule(len(task.rows), training, random):
         began = time.perf_counter()
         network.train()
         step.adam.set_rate(rate)
+        if history.steps <= reweight_at < history.steps + len(order):
+            best = _Best()  # Or early stopping could restore weights from before the reweighting.
         summed = torch.zeros((), device=source.device)
         for images, targets in _batches(task, source, order, random):
-            summed += step(
-                images, targets, late if history.steps >= int(task.rows.loss.weights_from * total) else early
-            )
+            summed += step(images, targets, late if history.steps >= reweight_at else early)
             history.steps += 1
             model.bench.heartbeat()
         logits = model.score(source, task.validation.first, clips=task.clips).logits
-        train_loss = summed.item() / len(order)
-        loss = F.cross_entropy(
-            torch.from_numpy(logits), torch.from_numpy(task.validation.labels.copy())
-        ).item()
+        train_loss, loss = summed.item() / len(order), F.cross_entropy(torch.from_numpy(logits), truth).item()
         history.epochs += 1
         if not math.isfinite(train_loss + loss):
             raise FloatingPointError(
@@ -169,17 +182,17 @@ def _train(
             )
         history.epoch_seconds += time.perf_counter() - began
         history.add(train_loss=train_loss, validation_loss=loss, learning_rate=rate, **watch(model, logits))
-        waited = 0 if loss < best_loss else waited + 1
-        best_loss = min(loss, best_loss)
-        if training.early_stopping and not waited:
-            best = logits, {name: value.clone() for name, value in network.state_dict().items()}
-        if waited == training.early_stopping:
-            break
-        if training.plateau_patience and waited and waited % training.plateau_patience == 0:
+        best.see(loss, logits, network if training.early_stopping else None)
+        if best.waited == training.early_stopping:
+            if not history.steps <= reweight_at < total:
+                break
+            reweight_at = history.steps
+        elif training.plateau_patience and best.waited and best.waited % training.plateau_patience == 0:
             rate *= training.plateau_factor
-    if best and waited:
-        logits = best[0]
-        network.load_state_dict(best[1])
+    if best.kept and best.waited:
+        logits = best.kept[0]
+        # Some timm models cache attention biases while in eval mode, and drop them only in train().
+        network.train().load_state_dict(best.kept[1])
     return logits
 
 

@@ -86,7 +86,9 @@ class Source:
         down = 1 / (1 + transforms[:, 2])
         cos, sin, zero = np.cos(angle), np.sin(angle), np.zeros_like(angle)
         theta = np.stack([cos * across, -sin * across, zero, sin * down, cos * down, zero], axis=1)
-        grid = F.affine_grid(upload(theta, self.device).view(-1, 2, 3), list(images.shape), False)
+        # Under a caller's autocast the grid would be bf16, whose jagged edges would mark the minority.
+        with torch.autocast(self.device.type, enabled=False):
+            grid = F.affine_grid(upload(theta, self.device).view(-1, 2, 3), list(images.shape), False)
         # Black corners would mark an image as augmented, and so as minority.
         return F.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
 

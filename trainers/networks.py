@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from .backbones import Backbone
 from .images import resize
+from .rows import Skip
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,14 @@ class ConvLSTM(nn.Module):
         self.frames, backbone = design.clip_frames, design.backbone
         if backbone:
             self.prepare = Prepare(design.size, backbone.mean, backbone.std)
-            self.maps, channels = _Maps(backbone.build(seed)), backbone.width
+            self.maps = _Maps(backbone.build(seed))
+            with torch.no_grad():
+                shape = self.maps.eval()(torch.zeros(1, 3, design.size, design.size)).shape
+            if len(shape) != 4 or shape[2] != shape[3]:
+                raise Skip(
+                    f"a ConvLSTM needs convolutional feature maps, which {backbone.name} does not give"
+                )
+            channels = shape[1]
         else:
             self.prepare = Prepare(design.size, (0.5,) * 3, (0.25,) * 3)
             self.maps, channels = nn.Sequential(_halve(3, 16), _halve(16, 32), _halve(32, 64)), 64

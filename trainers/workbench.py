@@ -31,7 +31,7 @@ class Workbench:
         self._stream = False
         self._sources: LRUCache[Pixels, Source] = LRUCache(2)
         self._steps: LRUCache[tuple, tuple[Step, dict[str, Tensor]]] = LRUCache(3)
-        self._frozen: LRUCache[Backbone, nn.Module] = LRUCache(3)
+        self._frozen: LRUCache[Backbone, nn.Module] = LRUCache(8)
         torch.set_num_threads(compute.threads)
         if compute.device == "cpu":
             keep_freed_memory()
@@ -69,9 +69,6 @@ class Workbench:
                 step,
                 {name: value.clone() for name, value in step.network.state_dict().items()},
             )
-            # An evicted step and its graphs refer to each other, and hold memory until collected.
-            if self.compute.captures:
-                gc.collect()
         step, initial = self._steps[key]
         pretrained = design.backbone and design.backbone.digest and not design.hidden
         step.reset(start or (initial if pretrained else build(design, seed).state_dict()))
