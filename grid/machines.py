@@ -47,6 +47,18 @@ def local_compute(resources: Resources) -> Compute:
     return _compute(resources, device, precision)
 
 
+def planned_computes(resources: Resources, earlier: dict[str, Any] | None) -> tuple[Compute, Compute]:
+    """What a launch's keys would hold, and what can be timed here. A cluster's head need have no GPU."""
+    if not cluster_address(None):
+        return (here := local_compute(resources)), here
+    here = local_compute(resources.model_copy(update={"device": "auto", "precision": "auto"}))
+    if not earlier:
+        return here, here
+    device = earlier["device"] if resources.device == "auto" else resources.device
+    precision = earlier["precision"] if resources.precision == "auto" else resources.precision
+    return _compute(resources, device, precision), here
+
+
 def _compute(resources: Resources, device: DeviceKind, precision: Precision) -> Compute:
     return Compute(device, precision, resources.threads, resources.deterministic and device == "cuda")
 

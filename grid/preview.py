@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .estimate import Estimate
-from .machines import local_compute, local_workers
+from .machines import local_workers, planned_computes
 from .plan import Plan
 from .progress import Display, duration
 from .run import StudySource, missing_cells, open_study
@@ -25,13 +25,13 @@ def plan(study: StudySource = None, out: str | Path | None = None, *, quiet: boo
     """Checks the study against its data, as `run` does. It fills the cache and writes nothing to `out`."""
     file, folder = open_study(study, out)
     resources = file.study.resources
-    if folder.exists():
-        folder.manifest()
+    earlier = folder.manifest().compute if folder.exists() else None
     with Display(quiet) as display:
         checked = Plan(file, folder, lambda name: display.counter(f"decoding {name}"))
-    checked.compute = local_compute(resources)
+    checked.compute, here = planned_computes(resources, earlier)
     axes = [checked.axes(cell) for cell in checked.cells]
     missing = missing_cells({checked.key(cell): cell for cell in checked.cells}, folder)
+    checked.compute = here
     estimate = Estimate(checked)
     for cell in missing.values():
         estimate.add(cell)
