@@ -41,8 +41,9 @@ worker_setup_commands:
 # To run trials on the head too, remove --num-cpus and --num-gpus.
 head_start_ray_commands:
   - ray stop
+  # Ray's second autoscaler takes a head of this provider for stopped, and then starts no worker.
   - >-
-    ulimit -n 65536; ray start --head --port=6379 --num-cpus=0 --num-gpus=0
+    ulimit -n 65536; RAY_enable_autoscaler_v2=0 ray start --head --port=6379 --num-cpus=0 --num-gpus=0
     --include-dashboard=false --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop

@@ -113,7 +113,7 @@ class Machines:
         device = self._cluster_device() if resources.device == "auto" else resources.device
         precision = resources.precision
         if precision == "auto":
-            kept = earlier and earlier["device"] == device and earlier["precision"]
+            kept = earlier["precision"] if earlier and earlier["device"] == device else None
             precision = kept or self._cluster_precision(device)
         return _compute(resources, device, precision)
 

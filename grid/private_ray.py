@@ -4,9 +4,12 @@ import logging
 import os
 import secrets
 import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from unittest.mock import DEFAULT, patch
 
 _QUIET = {
@@ -21,6 +24,8 @@ _QUIET = {
     "TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S": str(10**9),
     "TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S_AUTOSCALER": str(10**9),
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
+    # It would print a stack trace at SIGTERM.
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",
 }
 _PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -38,7 +43,7 @@ def ray_session(address: str | None, cpus: int = 1, gpus: int = 0) -> Iterator[s
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, _QUIET | ({} if address else _PRIVATE)))
         import ray
-        from ray._private import node, ray_constants, utils
+        from ray._private import ray_constants, utils, worker
         from ray._raylet import AuthenticationTokenLoader  # pyright: ignore[reportAttributeAccessIssue]
 
         # A short path, since Ray puts its sockets there and their names are limited to about 100 bytes.
@@ -51,28 +56,48 @@ def ray_session(address: str | None, cpus: int = 1, gpus: int = 0) -> Iterator[s
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", bool(address)))
         AuthenticationTokenLoader.instance().reset_cache()
         stack.callback(AuthenticationTokenLoader.instance().reset_cache)
+        if not address and sys.platform == "linux":
+            stack.enter_context(_in_a_group_that_ends_with_us(scratch))
         stack.callback(ray.shutdown)
-        # Ray's own handler would replace the launch's.
-        with patch.object(utils, "set_sigterm_handler"):
+        # Ray's handler would replace the launch's, and its listener would print about every lost worker.
+        with patch.object(utils, "set_sigterm_handler"), patch.object(worker, "listen_error_messages"):
             if address:
                 ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
             else:
-                # The dashboard's process asks the cloud metadata addresses, and no setting stops it.
-                # The autoscaler's monitor and the forwarder of logs have nothing to do here.
-                with patch.multiple(
-                    node.Node, start_api_server=DEFAULT, start_monitor=DEFAULT, start_log_monitor=DEFAULT
-                ):
-                    ray.init(
-                        "local",
-                        num_cpus=cpus,
-                        num_gpus=gpus,
-                        object_store_memory=_OBJECT_STORE_BYTES,
-                        include_dashboard=False,
-                        logging_level=logging.ERROR,
-                        log_to_driver=False,
-                        _temp_dir=scratch,
-                    )
+                _start(cpus, gpus, scratch)
         yield scratch
+
+
+def _start(cpus: int, gpus: int, scratch: str) -> None:
+    import ray
+    from ray._private.node import Node
+
+    # The dashboard's process asks the cloud metadata addresses, and no setting stops it.
+    # The autoscaler's monitor and the forwarder of logs have nothing to do here.
+    with patch.multiple(Node, start_api_server=DEFAULT, start_monitor=DEFAULT, start_log_monitor=DEFAULT):
+        ray.init(
+            "local",
+            num_cpus=cpus,
+            num_gpus=gpus,
+            object_store_memory=_OBJECT_STORE_BYTES,
+            include_dashboard=False,
+            logging_level=logging.ERROR,
+            log_to_driver=False,
+            _temp_dir=scratch,
+        )
+
+
+@contextmanager
+def _in_a_group_that_ends_with_us(scratch: str) -> Iterator[None]:
+    """Ray's agents would outlive a killed driver by a minute, and a signal to our group would abort it."""
+    from ray._private import services
+
+    command = ["sh", "-c", 'read _; rm -rf "$0"; kill -KILL 0', scratch]
+    with (
+        subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0) as leader,
+        patch.object(services, "ConsolePopen", partial(services.ConsolePopen, process_group=leader.pid)),
+    ):
+        yield
 
 
 def forbid_stock_ray() -> None:

@@ -43,7 +43,7 @@ class Outcome:
 
     @property
     def ok(self) -> bool:
-        return self.logged and not (self.table["status"] == "failed").any()
+        return self.logged and "failed" not in set(self.table["status"])
 
 
 def open_study(study: StudySource, out: str | Path | None) -> tuple[StudyFile, Folder]:

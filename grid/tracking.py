@@ -94,7 +94,7 @@ class Tracker:
             if line.endswith("}"):
                 self._written |= json.loads(line)
 
-    def _experiment_named(self, name: str) -> tuple[str, int]:
+    def _experiment_named(self, name: str) -> tuple[str, int | None]:
         found = self._client.get_experiment_by_name(name)
         if found is None:
             location = None if served() else self._artifacts(name).as_uri()

@@ -46,7 +46,7 @@ def on_node(node: str) -> NodeAffinitySchedulingStrategy:
 
 
 def pack(value: object) -> bytes:
-    class Packer(cloudpickle.CloudPickler):
+    class Packer(cloudpickle.CloudPickler):  # pyright: ignore[reportPrivateImportUsage]
         def persistent_id(self, obj: Any) -> tuple[str, int, int] | None:
             if not isinstance(obj, Path) or not obj.is_file():
                 return None

@@ -9,10 +9,11 @@ import tomllib
 import pytest
 import yaml
 from hosts import ROOT, network, until
-from launches import assert_as_undisturbed, calls, let_pass, sabotaged_study
+from launches import Launch, assert_as_undisturbed, calls, let_pass, sabotaged_study
 
 from harness import SKEWGRID
 
+START = ("ray", "start", "--disable-usage-stats", "--object-store-memory=80000000")
 # 200 MB, through object stores of 80 MB.
 SEND_A_LARGE_FILE = """
 import hashlib, os, pathlib, ray
@@ -72,16 +73,37 @@ def test_a_launch_asks_for_gpus_that_the_autoscaler_has_yet_to_start(tmp_path, m
         assert autoscales_gpus() == bool(most)
 
 
+def test_a_head_with_no_gpu_plans_by_the_keys_of_its_workers(monkeypatch):
+    from skewgrid.grid.machines import planned_computes
+    from skewgrid.grid.study import Resources
+
+    monkeypatch.setenv("RAY_ADDRESS", "auto")
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    keyed, here = planned_computes(Resources(device="cuda"), {"device": "cuda", "precision": "fp16"})
+    assert (keyed.device, keyed.precision, here.device) == ("cuda", "fp16", "cpu")
+
+
+@pytest.mark.slow
+def test_a_head_alone_shows_the_autoscaler_a_demand_for_gpus(tmp_path):
+    study = sabotaged_study(work := tmp_path / "work", 1, resources={"device": "cuda", "precision": "bf16"})
+    with network(tmp_path, sees=[work]) as (head,):
+        head.environment["RAY_AUTH_TOKEN"] = secrets.token_hex(16)
+        head.run(*START, "--head", "--num-cpus=0", "--include-dashboard=false")
+        launch = Launch(head, study, "--out", work / "out", "--address", "auto")
+        launch.reach(lambda: "'GPU': 0.5" in head.run("ray", "status"))
+        launch.driver.terminate()
+        assert "on cuda in bf16" in launch.end(expect=130)
+
+
 def test_a_study_outlives_a_node_and_its_terminal(tmp_path):
     work = tmp_path / "work"
     study, out = sabotaged_study(work, 6), work / "out"
     with network(tmp_path, 3, sees=[work]) as (head, doomed, survivor):
         token = secrets.token_hex(16)
-        start = ("ray", "start", "--disable-usage-stats", "--object-store-memory=80000000")
         for host in (head, doomed, survivor):
             host.environment["RAY_AUTH_TOKEN"] = token
             let_pass(host, 1)
-        head.run(*start, "--head", "--num-cpus=0", "--include-dashboard=false")
+        head.run(*START, "--head", "--num-cpus=0", "--include-dashboard=false")
         idle = set(head.processes())
         ours, theirs = pty.openpty()
         launch = head.start(
@@ -100,7 +122,7 @@ def test_a_study_outlives_a_node_and_its_terminal(tmp_path):
             return (out / "launch.log").read_text()
 
         for host in (doomed, survivor):
-            host.run(*start, f"--address={head.address}:6379", "--num-cpus=1")
+            host.run(*START, f"--address={head.address}:6379", "--num-cpus=1")
         until(lambda: launch.poll() is not None or len(calls(doomed)) == len(calls(survivor)) == 2, log)
         assert launch.poll() is None, log()
         assert list(survivor.tmp.glob("skewgrid-*/*/*.npy"))

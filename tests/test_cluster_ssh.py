@@ -41,15 +41,17 @@ def serve_ssh(host, key):
         f'python3() {{ {Path(sys.base_prefix, "bin", "python3")} "$@" --without-pip; }}\n'
     )
     (host.tmp / "passwd").write_text("root:*:0:0::/tmp/home:/bin/bash\nsshd:*:99:99::/run/sshd:/bin/false\n")
+    (host.tmp / "shadow").write_text("root:*:::::::\n")
     settings = PRECAUTIONS | {"MARKS": "/tmp/marks", "PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0"}
     (host.tmp / "key").write_bytes(key.read_bytes())
     (host.tmp / "key").chmod(0o600)
     (host.tmp / "key.pub").write_bytes(key.with_suffix(".pub").read_bytes())
+    variables = " ".join(f"{name}={value}" for name, value in settings.items())
     (host.tmp / "sshd_config").write_text(
         f"ListenAddress {host.address}\nHostKey /tmp/key\nAuthorizedKeysFile /tmp/key.pub\nStrictModes no\n"
-        f"PasswordAuthentication no\nSetEnv {' '.join(f'{name}={value}' for name, value in settings.items())}\n"
+        f"PasswordAuthentication no\nSetEnv {variables}\n"
     )
-    for source, target in (("/tmp/passwd", "/etc/passwd"), ("/dev/null", "/etc/shadow")):
+    for source, target in (("/tmp/passwd", "/etc/passwd"), ("/tmp/shadow", "/etc/shadow")):
         host.run("mount", "--bind", source, target)
     # So that pip can change nothing in the environment that runs the tests.
     host.run("mount", "--bind", "-o", "ro", sys.prefix, sys.prefix)

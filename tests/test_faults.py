@@ -1,11 +1,13 @@
 """Workers and drivers that die, and a disk that fills."""
 
+import math
 import random
 import signal
 import time
 
+import numpy as np
 import pytest
-from hosts import network, until
+from hosts import network
 from launches import (
     SABOTEUR,
     Launch,
@@ -16,8 +18,9 @@ from launches import (
     records,
     sabotaged_study,
 )
+from PIL import Image
 
-from harness import results
+from harness import results, run_here, tiny_study
 
 ONE_WORKER = {"workers": 1}
 
@@ -41,12 +44,33 @@ def test_a_trial_fails_at_the_third_death_of_its_worker_and_costs_no_other(host,
     table = results(work / "out")
     assert list(table["status"]) == ["failed", "finished"]
     assert "ended its worker 3 times" in table["reason"][0] and table["reason"][0] in output
-    assert len(set(calls(host))) == 3
+    assert len(set(calls(host))) == 3 and "raylet" not in output
     client, runs = logged_runs(work / "out")
     (failed,) = [run for run in runs if run.info.status != "FINISHED"]
     assert failed.info.status == "FAILED"
     assert [file.path for file in client.list_artifacts(failed.info.run_id)] == ["traceback.txt"]
     host.wait_until_empty()
+
+
+def test_changed_data_or_options_neither_reuse_a_result_nor_report_an_old_row(work):
+    noise = np.random.default_rng(0).integers(0, 256, (61, 8, 8), np.uint8)
+    for index in range(60):
+        (folder := work / "data" / "ab"[index % 2]).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(noise[index]).save(folder / f"{index}.png")
+
+    def launch(**changes):
+        table, lab = run_here(
+            work / "out", tiny_study(datasets=[{"path": work / "data", "positive": "b"}], **changes)
+        )
+        assert list(table["status"]) == ["finished"]
+        return table["key"][0], lab.ran["fit"]
+
+    first, _ = launch()
+    assert launch() == (first, 0)
+    by_option = launch(training={"epochs": 2})
+    Image.fromarray(noise[60]).save(work / "data" / "a" / "0.png")
+    by_data = launch()
+    assert by_option[1] == by_data[1] == 1 and len({first, by_option[0], by_data[0]}) == 3
 
 
 def stop_midway(host, study, out, stop):
@@ -57,14 +81,14 @@ def stop_midway(host, study, out, stop):
     launch.reach(lambda: len(calls(host)) > called + 1)
     stop(launch)
     host.wait_until_empty()
-    assert before.items() <= records(out).items()
+    assert before.items() <= records(out).items() and not list(host.tmp.glob("sg*"))
 
 
 def interrupt(send):
     def stop(launch):
         send(launch)
         output = launch.end(expect=130)
-        assert "Interrupted" in output and "Traceback" not in output
+        assert "Interrupted" in output and "Traceback" not in output and "SIGTERM" not in output
 
     return stop
 
@@ -86,7 +110,6 @@ def test_signals_to_the_whole_group_end_a_launch_in_good_order(host, work):
     for number in (signal.SIGINT, signal.SIGTERM):
         stop = interrupt(lambda launch, number=number: launch.signal_group(number))
         stop_midway(host, study, work / "out", stop)
-    assert not list(host.tmp.glob("sg*"))
 
 
 @pytest.mark.slow
@@ -118,18 +141,16 @@ def test_twenty_kills_at_random_moments(host, work):
     for _ in range(20):
         before, launch = records(out), Launch(host, study, "--out", out)
         # Half of the kills fall in the start-up, and half among the trials and their writes.
-        if draw.random() < 0.5:
-            time.sleep(draw.uniform(0, 10))
-        else:
-            launch.reach(lambda before=before: len(records(out)) > len(before))
-            time.sleep(draw.uniform(0, 0.3))
+        moment = time.monotonic() + (draw.uniform(0, 10) if draw.random() < 0.5 else math.inf)
+        launch.reach(lambda old=before, at=moment: records(out) != old or time.monotonic() > at)
+        time.sleep(draw.uniform(0, 0.2))
         assert launch.running(), launch.output()
         # Half take MLflow's writer too, as a power cut would.
         writers = [child for child in launch.driver.children() if "skewgrid.grid.scribe" in child.cmdline()]
         launch.kill()
         for writer in writers if draw.random() < 0.5 else ():
             writer.kill()
-        until(lambda: not host.processes(), host.processes)
+        host.wait_until_empty()
         assert before.items() <= records(out).items()
     Launch(host, study, "--out", out).end()
     assert_as_undisturbed(out, study)
