@@ -20,7 +20,7 @@ import yaml
 from PIL import Image
 
 SKEWGRID = [sys.executable, "-P", "-m", "skewgrid.grid.cli"]
-ROLES = ("driver", "mlflow", "workers", "ray")
+ROLES = ("driver", "mlflow", "workers")
 SEEDS, LEVELS, PARTS = 10, 10, 5
 
 
@@ -45,8 +45,8 @@ def write_study(folder: Path, cells: int, workers: int) -> Path:
 
 
 def role_of(process: psutil.Process) -> str:
-    line = " ".join(process.cmdline())
-    return "mlflow" if "grid.scribe" in line else "workers" if line.startswith("ray::Worker") else "ray"
+    """Ray's own processes count with the workers."""
+    return "mlflow" if "skewgrid.grid.scribe" in process.cmdline() else "workers"
 
 
 def launch(study: Path, out: Path, cells: int) -> None:

@@ -9,7 +9,7 @@ import tomllib
 import pytest
 import yaml
 from hosts import ROOT, network, until
-from launches import Launch, assert_as_undisturbed, calls, let_pass, sabotaged_study
+from launches import Launch, assert_as_undisturbed, calls, let_pass, sabotaged_study, workers
 
 from harness import SKEWGRID
 
@@ -133,7 +133,7 @@ def test_a_study_outlives_a_node_and_its_terminal(tmp_path):
         # The node's running stage ran again, and its finished one did not.
         assert (len(calls(head)), len(calls(doomed)), len(calls(survivor))) == (0, 2, 5)
         assert not list(survivor.tmp.glob("skewgrid-*"))
-        until(lambda: not any("ray::Worker" in line for line in survivor.processes().values()))
+        until(lambda: not workers(survivor))
         assert not [line for pid, line in head.processes().items() if pid not in idle and "skewgrid" in line]
         head.run(sys.executable, "-c", SEND_A_LARGE_FILE)
     assert_as_undisturbed(out, study)

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 from hosts import network
-from launches import Launch, assert_as_undisturbed, calls, let_pass, sabotaged_study
+from launches import Launch, assert_as_undisturbed, calls, let_pass, sabotaged_study, workers
 
 from skewgrid.grid.folder import Folder
 from skewgrid.imagesets.options import InputError
@@ -23,10 +23,6 @@ async def main():
 asyncio.run(main())
 assert not ray.is_initialized() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
 """
-
-
-def workers(host):
-    return [pid for pid, line in host.processes().items() if line.startswith("ray::Worker")]
 
 
 @pytest.fixture(scope="module")

@@ -84,7 +84,9 @@ class Host:
             subprocess.run(["nsenter", "-t", str(self.pid), "-n", "ip", *command.split()], check=True)
 
     def start(self, *command, env=None, cwd="/tmp", **options):
-        enter = ["nsenter", "-t", str(self.pid), "-n", "-p", "-m", "-u", "env", "-C", str(cwd)]
+        enter = ["nsenter", "-t", str(self.pid), "-n", "-p", "-m", "-u"]
+        # A shell that runs the tests in the background has them ignore Ctrl-C.
+        enter += ["env", "--default-signal=INT", "-C", str(cwd)]
         options = {"stdin": subprocess.DEVNULL} | options
         return subprocess.Popen([*enter, *map(str, command)], env=self.environment | (env or {}), **options)
 

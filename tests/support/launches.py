@@ -27,6 +27,11 @@ def calls(host):
     return [int(line.split()[0]) for line in path.read_text().splitlines()] if path.exists() else []
 
 
+def workers(host):
+    titles = ("ray::Worker", "ray::ResourceTrainable")
+    return [pid for pid, line in host.processes().items() if line.startswith(titles)]
+
+
 def let_pass(host, count=10**9):
     (host.marks / "gate").write_text(str(count))
 
