@@ -114,15 +114,15 @@ def test_signals_to_the_whole_group_end_a_launch_in_good_order(host, work):
 
 @pytest.mark.slow
 def test_a_full_disk_ends_the_launch_and_fails_no_cell(host, work):
-    study, disk = sabotaged_study(work, 80, resources=ONE_WORKER, balancers=["ros"]), work / "disk"
+    resources = ONE_WORKER | {"keep_weights": False}
+    study, disk = sabotaged_study(work, 40, resources=resources, balancers=["ros"]), work / "disk"
     disk.mkdir()
     host.run("mount", "-t", "tmpfs", "-o", "size=64m", "disk", disk)
     inside = f"/proc/{host.pid}/root{disk}/out"
     launch = Launch(host, study, "--out", disk / "out")
     launch.reach(lambda: len(records(inside)) >= 3)
-    launch.driver.suspend()
-    host.run("sh", "-c", f"cat /dev/zero > {disk}/filler", expect=1)
-    launch.driver.resume()
+    with launch.paused():
+        host.run("sh", "-c", f"cat /dev/zero > {disk}/filler", expect=1)
     output = launch.end(expect=1)
     assert "No space left on device" in output and "Traceback" not in output
     host.wait_until_empty()

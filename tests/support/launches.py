@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -61,6 +62,14 @@ class Launch:
 
     def signal_group(self, number):
         os.killpg(self.driver.pid, number)
+
+    @contextmanager
+    def paused(self):
+        """`nsenter` stops when its child does, and wakes it when it is woken."""
+        self.driver.suspend()
+        until(lambda: psutil.Process(self._outer.pid).status() == psutil.STATUS_STOPPED)
+        yield
+        self._outer.send_signal(signal.SIGCONT)
 
     def kill(self):
         self.driver.send_signal(signal.SIGKILL)
