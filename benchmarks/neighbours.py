@@ -65,9 +65,7 @@ def main(mode: str, manifest: Path) -> None:
             context = Context(np.random.RandomState(0), Materials(bench, source, {None: space}))
             parse_balancer(name).balance(Rows.of(train, labels[train]), context)
     ours = time.process_time() - began
-    print(
-        f"{len(labels)} frames: {ours:.1f} s of CPU, {prepared:.1f} of them shared; {peak / 1e9:.2f} GB beyond the cache"
-    )
+    print(f"{len(labels)} frames: {ours:.1f} s of CPU, {prepared:.1f} shared; {peak / 1e9:.2f} GB besides")
     if mode == "time":
         began = time.process_time()
         for train in trains:

@@ -1,6 +1,6 @@
 """One round of active learning on cached features of 10,000 frames: fit the forest, score the pool, choose.
 
-The features are random mixtures with HALE-Net's 2,560 columns; 1,000 frames are labelled and 1,000 are asked for.
+The features are random mixtures in HALE-Net's 2,560 columns. 1,000 frames are labelled, 1,000 asked for.
 """
 
 import time

@@ -61,7 +61,7 @@ def main(path: str, samplers: list[str]) -> None:
         ]
         near, exact = np.median(runs, axis=0)
         print(
-            f"{sampler}: median of {near:g} fits to come within {NEAR}, {exact:g} to match, of {len(sweeps[0])}",
+            f"{sampler}: median {near:g} fits to within {NEAR}, {exact:g} to match, of {len(sweeps[0])}",
             flush=True,
         )
 

@@ -89,7 +89,7 @@ def main(frames: Path, names: list[str]) -> None:
         whole, bare = ours(name)
         print(
             f"{name:22} plain {plain[name]:.1f}, expert {expert[name]:.1f}, skewgrid {whole:.1f} "
-            f"({whole / plain[name]:.1f}× and {whole / expert[name]:.1f}×), {whole / bare:.0%} of the bare step"
+            f"({whole / plain[name]:.1f}×, {whole / expert[name]:.1f}×), {whole / bare:.0%} of the bare step"
         )
 
 

@@ -2,7 +2,7 @@
 
     python benchmarks/study.py FRAMES --clips studies/data/fights/manifest.csv
 
-FRAMES is a folder of JPEG frames with a manifest; `--clips` fills it once. On a machine that is offline, bring
+FRAMES is a folder of JPEG frames with a manifest; `--clips` fills it once. For an offline machine, bring
 that folder and add `--random-weights`.
 """
 
@@ -155,17 +155,18 @@ def main() -> None:
             }
             for side, (measured, facts) in sides.items():
                 totals[side] = totals.get(side, 0) + measured.seconds
-                line = f"{name:11}{side:7}{measured.seconds:6.0f} s {measured.gigabytes:5.1f} GB  g-mean {facts['g_mean']:.3f}"
+                line = f"{name:11}{side:7}{measured.seconds:6.0f} s {measured.gigabytes:5.1f} GB"
+                line += f"  g-mean {facts['g_mean']:.3f}"
                 if "shared" in facts:
                     plain, best = (
                         sides[other][0].seconds / measured.seconds for other in ("plain", "expert")
                     )
-                    line += f"  {plain:.1f}× plain, {best:.1f}× expert; shared work {facts['shared']:.1f}×, stages {facts['working']:.0f} s"
+                    line += f"  {plain:.1f}× plain, {best:.1f}× expert"
+                    line += f"; shared work {facts['shared']:.1f}×, stages {facts['working']:.0f} s"
                 print(line + (f"  GPU busy {measured.gpu_busy:.0%}" if GPU else ""), flush=True)
     for side in ("cold", "warm"):
-        print(
-            f"all, {side}: {totals['plain'] / totals[side]:.1f}× plain, {totals['expert'] / totals[side]:.1f}× expert"
-        )
+        plain, best = (totals[other] / totals[side] for other in ("plain", "expert"))
+        print(f"all, {side}: {plain:.1f}× plain, {best:.1f}× expert")
 
 
 if __name__ == "__main__":

@@ -8,9 +8,25 @@ from PIL import Image
 
 CLASSICAL = ["none", "ros", "rus", "near_miss", "tomek", "enn", "oss", "smote", "augment"]
 SCALES = {
-    "cpu": {"size": 64, "per_clip": 3, "vit": "vit_tiny_patch16_224", "epochs": 2, "resolution": 32, "width": 32, "generator_epochs": 20},
-    "cuda": {"size": 224, "per_clip": 5, "vit": "vit_base_patch16_224", "epochs": 3, "resolution": 64, "width": 64, "generator_epochs": 100},
-}  # fmt: skip
+    "cpu": {
+        "size": 64,
+        "per_clip": 3,
+        "vit": "vit_tiny_patch16_224",
+        "epochs": 2,
+        "resolution": 32,
+        "width": 32,
+        "generator_epochs": 20,
+    },
+    "cuda": {
+        "size": 224,
+        "per_clip": 5,
+        "vit": "vit_base_patch16_224",
+        "epochs": 3,
+        "resolution": 64,
+        "width": 64,
+        "generator_epochs": 100,
+    },
+}
 
 
 def workloads(device: str, manifest: Path, pretrained: bool) -> dict[str, dict[str, Any]]:

@@ -1,16 +1,19 @@
 """From a study folder to `results.csv` and the report. It needs neither torch nor the data."""
 
+import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from filelock import FileLock, Timeout
 
 from ..analysis.escaping import for_spreadsheet
 from ..analysis.results import PoolScores, Predictions, Results, Samples, SearchHistory
 from ..imagesets.atomic import atomic
+from ..imagesets.keys import content_key
 from .folder import Folder
 from .tracking import PRIVATE, Tracker
 
@@ -74,18 +77,25 @@ def _table(rows: list[dict[str, Any]], axes: list[str], blind: bool) -> pd.DataF
     return pd.DataFrame(rows, columns=list(dict.fromkeys([*first, *(name for row in rows for name in row)])))
 
 
-def write(folder: Folder, **options: Any) -> tuple[pd.DataFrame, str]:
-    from ..analysis.report import write_report
-
+def write(folder: Folder, *, reuse: bool = False, **options: Any) -> tuple[pd.DataFrame, str]:
+    """With `reuse`, a report made from the same table, study and options is left as it is."""
+    page, stamp = folder.path / "report.html", folder.path / ".report.json"
     with FileLock(folder.path / ".report.lock"):
-        results = load_results(folder.path)
+        results, manifest = load_results(folder.path), folder.manifest()
         with atomic(folder.path / "results.csv") as partial:
             for_spreadsheet(results.table).to_csv(partial, index=False, errors="backslashreplace")
-        chosen = folder.manifest().report | {
-            name: value for name, value in options.items() if value is not None
-        }
-        made = write_report(results, folder.path, **chosen)
-    return results.table, f"{made.text}\n\nReport: {made.path}"
+            table = np.fromfile(partial, np.uint8)
+        chosen = manifest.report | {name: value for name, value in options.items() if value is not None}
+        key = content_key(table, manifest, chosen)
+        whole = reuse and all(path.exists() for path in (stamp, page, folder.path / "report"))
+        if not (text := json.loads(stamp.read_bytes()).get(key) if whole else None):
+            from ..analysis.report import write_report
+
+            stamp.unlink(missing_ok=True)
+            text = write_report(results, folder.path, **chosen).text
+            with atomic(stamp) as partial:
+                partial.write_text(json.dumps({key: text}))
+    return results.table, f"{text}\n\nReport: {page}"
 
 
 def report(

@@ -90,7 +90,7 @@ def run(
             lab = Lab(plan, folder, machines)
             complete(_run_cells(missing, lab, machines.window, manifest.versions, scribe, display), computing)
         display.say(_work_done(lab.ran))
-        table, text = write(folder)
+        table, text = write(folder, reuse=True)
         scribe.finish(display.say)
     if not scribe.complete:
         text += "\nMLflow lacks some results. They are in the folder, and the next launch logs them."

@@ -209,9 +209,7 @@ class TypiClust(Query):
         points /= np.linalg.norm(points, axis=1, keepdims=True).clip(1e-12)
         seed = int(random.integers(2**31))
         if min(points.shape) > 128:
-            points = PCA(64, svd_solver="randomized", random_state=seed).fit_transform(
-                points
-            )
+            points = PCA(64, svd_solver="randomized", random_state=seed).fit_transform(points)
         clusters = min(
             len(pool.labelled_features) + count, self.most_clusters, len(np.unique(points, axis=0))
         )

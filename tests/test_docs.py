@@ -9,8 +9,8 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
-from harness import run_here
 
+from harness import run_here
 from skewgrid.grid import reference
 from skewgrid.grid.cells import expand
 from skewgrid.grid.study_file import DEFAULT_STUDY, parse_study

@@ -45,8 +45,8 @@ def test_a_launch_ends_in_tests_a_table_and_a_report(launched):
     out, done = launched
     assert all(word in done.stdout for word in ("Friedman", "Holm", "Shaffer"))
     assert "cells: 9 of 9" in done.stderr and "\x1b" not in done.stderr and "Ray" not in done.stderr
-    fixed = "dataset balance_percent balancer architecture selector sigma view seed fold split_by key status reason"
-    assert results(out).columns[:14].tolist() == [*fixed.split(), "g_mean"]
+    fixed = "dataset balance_percent balancer architecture selector sigma view seed fold split_by"
+    assert results(out).columns[:14].tolist() == [*fixed.split(), "key", "status", "reason", "g_mean"]
     assert "smote" in (out / "report.html").read_text() and list(out.glob("report/figures/*.pdf"))
     assert len(list(out.glob("weights/*"))) == 3
 
@@ -110,7 +110,7 @@ def test_report_and_compare_on_a_study_folder(launched, tmp_path):
 def test_plug_ins_skips_failures_and_blindness(tmp_path):
     page = (ROOT / "docs" / "extending.md").read_text()
     code, example = (re.search(rf"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("python", "yaml"))
-    broken = "\nclass Broken(Balancer):\n    name = 'broken'\n    def balance(self, rows, context):\n        1 / 0\n"
+    broken = "class Broken(Balancer):\n name = 'broken'\n def balance(self, rows, context):\n  1 / 0\n"
     (tmp_path / "my_methods.py").write_text(code + broken)
     (tmp_path / "mine-1.dist-info").mkdir()
     (tmp_path / "mine-1.dist-info" / "METADATA").write_text("Name: mine\nVersion: 1\n")

@@ -67,7 +67,8 @@ def test_a_study_as_people_type_it(tmp_path):
     clean = read(
         tmp_path,
         DATA
-        + "balancers: [none, ros+enn]\nbalance_percent: [5, natural]\nseeds: [1]\ntraining: {learning_rate: 0.001}",
+        + "balancers: [none, ros+enn]\nbalance_percent: [5, natural]\nseeds: [1]\n"
+        + "training: {learning_rate: 0.001}",
     )
     typed = (
         "\ufeff# mine\r\n"

@@ -216,3 +216,15 @@ def test_lists_of_training_options_are_axes_of_networks_alone(tmp_path):
     assert len(networks.drop_duplicates(["selector", "max_epochs", "step_budget"])) == 8 == len(table) - 2
     assert set(networks.steps[networks.step_budget == 3]) == {0, 3}
     assert "linear" in write(Folder(tmp_path))[1]
+
+
+def test_a_report_is_reused_only_while_nothing_has_changed(tmp_path):
+    def drawn():
+        write(Folder(tmp_path), reuse=True)
+        return (tmp_path / "report.html").stat().st_mtime_ns
+
+    run_here(tmp_path, tiny_study())
+    first = drawn()
+    assert drawn() == first
+    run_here(tmp_path, tiny_study(seeds=[0, 1]))
+    assert drawn() != first and "2 cells" in (tmp_path / "report.html").read_text()

@@ -132,8 +132,8 @@ def test_pairs_of_digits_share_only_their_common_digit():
     assert np.array_equal(copies_between(a, np.arange(len(a.labels)), b), b.labels == 0)
 
 
-def test_the_fights_keep_their_sources_and_their_extracted_frames_regroup(tmp_path, fights_folder):
-    data = opened(fights_folder)
+def test_the_fights_keep_their_sources_and_their_extracted_frames_regroup(tmp_path, real_fights):
+    data = opened(real_fights)
     assert (data.findings["groups"], data.findings["classes"]) == (46, {"noFight": 150, "fight": 150})
     assert_splits_well(data)
 
@@ -142,7 +142,7 @@ def test_the_fights_keep_their_sources_and_their_extracted_frames_regroup(tmp_pa
             return [frame.to_ndarray(format="rgb24") for frame in list(container.decode(video=0))[::10]]
 
     truth = extract(
-        tmp_path, ((path.parent.name, frames(path)) for path in sorted(fights_folder.glob("*/*.mp4")))
+        tmp_path, ((path.parent.name, frames(path)) for path in sorted(real_fights.glob("*/*.mp4")))
     )
     extracted = opened(tmp_path)
     assert together(extracted, truth) > 0.97

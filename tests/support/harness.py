@@ -49,7 +49,7 @@ def mlflow_runs(folder, name="tiny", uri=None):
 
 
 def run_here(out, study):
-    """The same trials, stages and records as a launch, without Ray and MLflow. Gives the table and the lab."""
+    """The trials, stages and records of a launch, without Ray and MLflow. Gives the table and the lab."""
     from skewgrid.grid.jobs import InProcess
     from skewgrid.grid.lab import Lab
     from skewgrid.grid.machines import local_compute
