@@ -171,7 +171,7 @@ class Study(Options):
     split: tuple[Split, ...] = (Split(),)
     """One for each `by`."""
     training: dict[str, Any] = Field(default_factory=dict)
-    confidence: Confidence = Confidence()
+    confidence: Confidence = Field(default_factory=Confidence)
     search: Search | None = None
     active: Active | None = None
     cross_test: bool = False

@@ -1,5 +1,5 @@
 # The balancing review's whole grid: 5 data sets × 6 levels × 11 balancers × 3 seeds. It needs a GPU.
-# Unpack each download under studies/data, or change the paths.
+# Unpack each download under studies/data. SCVD stands in for the review's "RLVSD", which is probably RLVS again.
 name: balancing
 datasets:
   - {name: airtlab, path: data/airtlab, layout: airtlab}
