@@ -10,7 +10,7 @@ from ..trainers.step import Adam
 from ..trainers.workbench import Workbench
 from .base import Context
 from .convolutions import downward, flat_size, upward
-from .generative import Generative, Learner, as_pixels, centred, restore, run_stored
+from .generative import FEW_IMAGES, Generative, Learner, as_pixels, centred, restore, run_stored
 
 
 def _initialise(module: nn.Module) -> None:
@@ -24,6 +24,8 @@ class Dcgan(Generative):
     name = "dcgan"
 
     latent: int = Field(default=100, ge=1, le=4096)
+    noise: float = Field(default=0.4, ge=0)
+    """Added to what the discriminator sees of a minority under 64 images, on a scale of −1 to 1."""
 
     def learns_from(self, rows: Rows) -> Rows:
         return rows[rows.labels == rows.minority]
@@ -42,9 +44,12 @@ class Dcgan(Generative):
         for_generator.set_rate(self.learning_rate)
         for_critic.set_rate(self.learning_rate)
 
+        # A discriminator learns a handful of images by heart, and then leaves the generator no gradient.
+        noise = self.noise if len(images) < FEW_IMAGES else 0
+
         def judged(batch: Tensor) -> Tensor:
             with bench.compute.autocast():
-                return critic(batch).float()
+                return critic(batch + noise * torch.randn_like(batch) if noise else batch).float()
 
         def step(chosen: Tensor) -> Tensor:
             with bench.compute.autocast():

@@ -17,10 +17,12 @@ from ..trainers.rows import Rows, Skip
 from ..trainers.workbench import Workbench
 from .base import Balancer, Context
 
-_COLLAPSED = 0.05
+_COLLAPSED = 0.15
 """Generated images with less than this share of the real ones' spread are taken for one image."""
-_DIVERGED = 3.0
+_DIVERGED = 1.25
 """The most that they may lie from the real minority's mean, in units of the training images' spread."""
+FEW_IMAGES = 64
+"""Fewer are repeated up to this many an epoch, or there would be too few updates to learn."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class Generative(Balancer):
         learner = self.learner(self.small_images(rows, source, bench), rows.labels, bench)
         step = Captured(learner.step) if bench.compute.captures else learner.step
         batch = min(self.batch_size, max(16, len(rows)))
-        steps = -(-len(rows) // batch)
+        steps = -(-max(len(rows), FEW_IMAGES) // batch)
         totals = torch.zeros(self.epochs, len(learner.losses), device=bench.device)
         for epoch in range(self.epochs):
             for chosen in upload(np.resize(random.permutation(len(rows)), (steps, batch)), bench.device):
@@ -118,7 +120,7 @@ class Generative(Balancer):
             raise Skip(
                 f"{self.name} collapsed: its images vary {variety / real_variety:.1%} as much as real ones"
             )
-        distance, usual = spread(made, real.mean(0)), spread(everything, real.mean(0))
+        distance, usual = spread(made, real.mean(0)), max(spread(everything, real.mean(0)), real_variety)
         if distance > _DIVERGED * usual:
             raise Skip(
                 f"{self.name} diverged: its images lie {distance:.0f} grey levels from the minority's mean, "

@@ -210,4 +210,7 @@ def main(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    # Through the module, since Ray cannot pickle this script's functions by value.
+    import baseline
+
+    baseline.main(Path(sys.argv[1]))

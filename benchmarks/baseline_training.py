@@ -13,6 +13,8 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
+from skewgrid.trainers.networks import fresh_head
+
 Item = tuple[str | np.ndarray, int, bool]
 """A JPEG's path or an image, its label, and whether it is an augmented copy."""
 
@@ -72,7 +74,11 @@ class Pictures(Dataset):
 
 def create(name: str, pretrained: bool, habits: Habits, dropout: float = 0.0) -> Any:
     sized = {"img_size": habits.size} if name.startswith("vit") else {}
-    return habits.place(timm.create_model(name, pretrained, num_classes=2, drop_rate=dropout, **sized))
+    network: Any = timm.create_model(name, pretrained, num_classes=2, drop_rate=dropout, **sized)
+    # The product's first head. In fits this short it decides which frames a band keeps, and so the work.
+    head = network.get_classifier()
+    head.load_state_dict(fresh_head(head.in_features, 0))
+    return habits.place(network)
 
 
 def pictures(network: Any, items: Sequence[Item], habits: Habits, augment: bool = False) -> Pictures:

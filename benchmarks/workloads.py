@@ -14,8 +14,8 @@ SCALES = {
         "vit": "vit_tiny_patch16_224",
         "epochs": 2,
         "resolution": 32,
-        "width": 32,
-        "generator_epochs": 20,
+        "width": 16,
+        "generator_epochs": 40,
     },
     "cuda": {
         "size": 224,
@@ -54,7 +54,10 @@ def workloads(device: str, manifest: Path, pretrained: bool) -> dict[str, dict[s
         },
         "generators": {
             "balance_percent": [25, 50],
-            "balancers": [{"dcgan": generator}, {"deep_smote": generator}],
+            "balancers": [
+                {"dcgan": generator | {"epochs": 3 * generator["epochs"]}},
+                {"deep_smote": generator},
+            ],
             "architectures": [named("resnet18")],
         },
         "active": {
