@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from types import GenericAlias
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -44,7 +45,7 @@ def metadata(path: Path) -> dict[str, str]:
 
 @cache
 def _adapter(kind: Any) -> TypeAdapter:
-    return TypeAdapter(list[kind], config=ConfigDict(arbitrary_types_allowed=True))
+    return TypeAdapter(GenericAlias(list, kind), config=ConfigDict(arbitrary_types_allowed=True))
 
 
 @dataclass(frozen=True)

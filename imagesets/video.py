@@ -24,7 +24,7 @@ def _open(location: str) -> tuple[InputContainer, av.VideoStream]:
     # FFmpeg decodes some frames on opening to learn what these containers state anyway.
     options = {"skip_frame": "all"} if location.lower().endswith((".mp4", ".m4v", ".mov")) else {}
     # The prefix keeps a colon in a name from being read as a protocol.
-    container = av.open(f"file:{Path(location).absolute()}", options=options, metadata_errors="replace")
+    container = av.open(f"file:{Path(location).absolute()}", options=options)
     stream = container.streams.best("video")
     if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
         container.close()
