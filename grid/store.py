@@ -45,7 +45,9 @@ def metadata(path: Path) -> dict[str, str]:
 
 @cache
 def _adapter(kind: Any) -> TypeAdapter:
-    return TypeAdapter(GenericAlias(list, kind), config=ConfigDict(arbitrary_types_allowed=True))
+    # In a list, since pydantic takes no configuration for a bare dataclass.
+    listed: Any = GenericAlias(list, kind)
+    return TypeAdapter(listed, config=ConfigDict(arbitrary_types_allowed=True))
 
 
 @dataclass(frozen=True)
