@@ -31,7 +31,7 @@ def _gram(a: Tensor, b: Tensor) -> Tensor:
     columns = 2**14 if vnni else 2**10
     total = torch.zeros(len(a), len(b), dtype=torch.float64, device=a.device)
     for left, right in zip(a.split(columns, 1), b.split(columns, 1), strict=True):
-        if vnni:
+        if vnni and left.shape[1] > 1:  # With one column, it misreads the strides.
             total += torch._int_mm(left.contiguous(), right.contiguous().T)  # pyright: ignore[reportPrivateImportUsage]
         else:
             kind = torch.promote_types(left.dtype, torch.float32)

@@ -165,12 +165,14 @@ def test_a_broken_generator_is_reported_and_gives_no_images(monkeypatch, shade, 
 
 
 def test_dcgan_learns_from_a_handful():
-    images, labels = overlapping_classes(3, 60)
-    rows = balanced(
-        parse_balancer({"dcgan": {"epochs": 100, "width": 16, "learning_rate": 1e-3}}), images, labels
-    )
-    found = assess(Rows.of(np.arange(63), labels), rows, source_of(images), Space(BENCH, source_of(images)))
-    assert found.synthetic_distance < found.real_distance
+    from sklearn.datasets import load_digits
+
+    images = np.kron(load_digits().images[:60] * 15, np.ones((2, 2))).astype(np.uint8)[..., None]
+    labels = (np.arange(60) < 3).astype(int)
+    balancer = parse_balancer({"dcgan": {"epochs": 150, "width": 16, "learning_rate": 1e-3}})
+    rows = balanced(balancer, images, labels)
+    found = assess(Rows.of(np.arange(60), labels), rows, source_of(images), Space(BENCH, source_of(images)))
+    assert found.synthetic_distance < 0.7 * found.real_distance
 
 
 def test_a_generator_whose_loss_is_not_finite_fails():
