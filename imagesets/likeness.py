@@ -96,7 +96,8 @@ def standing_out(vectors: np.ndarray, owners: np.ndarray, most: float) -> Links:
         crowd[rows] = np.minimum(crowd[rows], np.partition(table, rank, axis=1)[:, rank].clip(floor))
         close = table <= most * np.minimum(crowd[rows, None], crowd[rows])
         one, other = np.nonzero(np.triu(close & (owners[rows, None] != owners[rows])))
-        tree = minimum_spanning_tree(coo_array((table[one, other], (one, other)), shape=table.shape)).tocoo()
+        ends = one.astype(np.int32), other.astype(np.int32)  # Older SciPy takes no wider indices here.
+        tree = minimum_spanning_tree(coo_array((table[one, other], ends), shape=table.shape)).tocoo()
         pairs.append(np.sort(np.stack([rows[tree.row], rows[tree.col]], axis=1)))
         distances.append(tree.data)
     found = np.concatenate(pairs)

@@ -120,7 +120,7 @@ def test_a_generator_serves_every_architecture_and_later_launches(tmp_path):
         architectures=architectures,
     )
     table, lab = run_here(tmp_path, study)
-    assert set(table.status) == {"finished"} and (lab.ran["generate"], lab.ran["fit"]) == (2, 6)
+    assert set(table.reason) == {""} and (lab.ran["generate"], lab.ran["fit"]) == (2, 6)
     assert table[["blur_rate", "sharp_rate", "synthetic_distance", "generator_seconds"]].notna().all().all()
     assert len(Folder(tmp_path).record(table.key[0]).curves["generator_loss"]) == 60
     assert load_results(tmp_path).samples(table.key[0]).synthetic.shape[0] == 8
