@@ -9,7 +9,7 @@ from skewgrid.grid import fit_stage
 from skewgrid.grid.folder import Folder
 from skewgrid.grid.reporting import load_results, write
 
-GENERATOR = {"epochs": 60, "width": 8, "latent": 8, "batch_size": 512, "learning_rate": 2e-3}
+GENERATOR = {"epochs": 30, "width": 8, "latent": 32, "batch_size": 32, "learning_rate": 2e-3}
 LINEAR = {"linear": {"frozen": "test_resnet", "pretrained": False}}
 
 
@@ -122,7 +122,7 @@ def test_a_generator_serves_every_architecture_and_later_launches(tmp_path):
     table, lab = run_here(tmp_path, study)
     assert set(table.reason) == {""} and (lab.ran["generate"], lab.ran["fit"]) == (2, 6)
     assert table[["blur_rate", "sharp_rate", "synthetic_distance", "generator_seconds"]].notna().all().all()
-    assert len(Folder(tmp_path).record(table.key[0]).curves["generator_loss"]) == 60
+    assert len(Folder(tmp_path).record(table.key[0]).curves["generator_loss"]) == 30
     assert load_results(tmp_path).samples(table.key[0]).synthetic.shape[0] == 8
     _, lab = run_here(tmp_path, study | {"balancers": [{"deep_smote": GENERATOR | {"neighbors": 2}}]})
     assert lab.ran["generate"] == 0 < lab.ran["fit"]
