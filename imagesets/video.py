@@ -29,7 +29,7 @@ def _open(location: str) -> tuple[InputContainer, av.VideoStream]:
     if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
         container.close()
         raise ValueError("no video stream that can be decoded")
-    if stream.width * stream.height > MAX_PIXELS:
+    if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
         container.close()
         raise TooLargeError
     return container, stream
@@ -66,7 +66,14 @@ def video_facts(location: str) -> Facts:
         if not frames:
             raise ValueError("no frame")
         seconds = last + (last / (frames - 1) if frames > 1 and last > 0 else period)
-        return Facts(stream.width, stream.height, False, frames, seconds, keyframes if seekable else ())
+        return Facts(
+            stream.codec_context.width,
+            stream.codec_context.height,
+            False,
+            frames,
+            seconds,
+            keyframes if seekable else (),
+        )
 
 
 class VideoShot:
