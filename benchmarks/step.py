@@ -31,7 +31,7 @@ from skewgrid.trainers.workbench import Workbench
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 GPU = DEVICE == "cuda"
-IMAGES = 1472 if GPU else 96
+IMAGES = 1472 if GPU else 160
 TRAINING = Training(epochs=1, augment=Augmentation())
 
 
