@@ -6,6 +6,9 @@ from typing import Any
 
 from PIL import Image
 
+from skewgrid.imagesets.stream import stream_at
+from skewgrid.imagesets.views import Motion
+
 CLASSICAL = ["none", "ros", "rus", "near_miss", "tomek", "enn", "oss", "smote", "augment"]
 SCALES = {
     "cpu": {
@@ -74,23 +77,25 @@ def workloads(device: str, manifest: Path, pretrained: bool) -> dict[str, dict[s
 
 
 def extract(clips: Path, folder: Path, per_clip: int) -> Path:
-    """JPEG frames at the clips' own size, as users extract them, with a manifest. Kept if already there."""
+    """JPEG frames at the clips' own size, as users extract them, with a manifest. Kept if already there.
+
+    They show motion. On still frames every side scores at chance, which would hide a loss of quality.
+    """
     manifest = folder / "manifest.csv"
     if manifest.exists():
         return manifest
-    import av
+    from skewgrid.imagesets.video import video_facts
 
     folder.mkdir(parents=True, exist_ok=True)
     rows = []
     with clips.open(newline="") as listed:
         for clip in csv.DictReader(listed):
-            with av.open(str(clips.parent / clip["path"])) as video:
-                frames = list(video.decode(video=0))
-                for number in range(per_clip):
-                    name = f"{Path(clip['path']).stem}_frame{number}.jpg"
-                    image: Image.Image = frames[(2 * number + 1) * len(frames) // (2 * per_clip)].to_image()
-                    image.save(folder / name, quality=90)
-                    rows.append((name, clip["label"], clip["group"]))
+            facts = video_facts(str(path := clips.parent / clip["path"]))
+            times = [facts.seconds * (number + 0.5) / per_clip for number in range(per_clip)]
+            for number, (_, pixels) in enumerate(stream_at(path, Motion(), facts.height, times)):
+                name = f"{path.stem}_frame{number}.jpg"
+                Image.fromarray(pixels).resize((facts.width, facts.height)).save(folder / name, quality=90)
+                rows.append((name, clip["label"], clip["group"]))
     with manifest.open("w", newline="") as file:
         csv.writer(file).writerows([("path", "label", "group"), *rows])
     return manifest

@@ -16,7 +16,8 @@ from .stages import Stage
 from .store import encode
 
 
-@dataclass(frozen=True)
+# Tune formats every result for its debug log, which for weights would hold up its loop for seconds.
+@dataclass(frozen=True, repr=False)
 class Finished:
     value: bytes
     seconds: float

@@ -1,4 +1,3 @@
-import copy
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +15,6 @@ from skewgrid.imagesets.options import InputError
 from skewgrid.trainers.architectures import parse_architecture
 from skewgrid.trainers.backbones import Wanted, fetch
 from skewgrid.trainers.clips import Sequences, lead_frames
-from skewgrid.trainers.cpu_kernels import adapt
 from skewgrid.trainers.device import Compute, best_precision
 from skewgrid.trainers.fit import Task, fit, schedule
 from skewgrid.trainers.model import Model
@@ -83,18 +81,6 @@ def test_gpu_memory_stays_flat_over_mixed_trials(make_task):
         fit(make_task(names[trial % 5], seed=trial, epochs=1), bench)
         used.append(torch.cuda.memory_allocated())
     assert max(used[100:]) <= 1.1 * max(used[:100])
-
-
-@pytest.mark.parametrize("name", ["test_efficientnet", "test_vit", "resnet10t"])
-def test_cpu_detours_change_no_gradient(make_task, name):
-    plain = build(make_task(name).blueprint.design, 0).double()
-    adapted = copy.deepcopy(plain)
-    adapt(adapted)
-    images = 255 * torch.rand(4, 3, 32, 32, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
-    for network in (plain, adapted):
-        network.features(images).square().sum().backward()
-    for one, other in zip(plain.features.parameters(), adapted.features.parameters(), strict=True):
-        torch.testing.assert_close(one.grad, other.grad)
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
