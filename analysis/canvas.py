@@ -1,15 +1,19 @@
 """The look that all figures share: one journal column wide, readable without colour vision."""
 
+import string
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from PIL import Image
 
@@ -22,6 +26,7 @@ _COLOURS = ["#000000", BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
 _MARKERS = "osD^vPX"
 _DASHES = ["--", "-", "-", "-.", "-", ":", "-."]
 STYLES = len(_COLOURS)
+_USUAL = string.printable + "±×−…σατ"
 _NAME_WIDTH, _LEGEND_WIDTH = 32, 48
 
 _SETTINGS = {
@@ -43,6 +48,21 @@ _SETTINGS = {
 }
 
 
+@cache
+def _lean_font() -> tuple[str, TemporaryDirectory]:
+    """The usual letters of DejaVu Sans. Each PDF parses its font anew, which was half of a report's time."""
+    from fontTools import subset
+
+    folder, options = TemporaryDirectory(), subset.Options(legacy_kern=True, glyph_names=True)
+    options.drop_tables += ["FFTM", "MATH"]
+    cutter, path = subset.Subsetter(options), f"{folder.name}/lean.ttf"
+    cutter.populate(text=_USUAL)
+    with subset.load_font(f"{matplotlib.get_data_path()}/fonts/ttf/DejaVuSans.ttf", options) as font:
+        cutter.subset(font)
+        font.save(path)
+    return path, folder
+
+
 def save(draw: Callable[[Figure], None], stem: Path, pdf: bool = True) -> None:
     with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         # A name in a script that the font lacks shows as boxes; the tables still spell it.
@@ -56,6 +76,9 @@ def save(draw: Callable[[Figure], None], stem: Path, pdf: bool = True) -> None:
         picture = Image.frombytes("RGBA", canvas.get_width_height(), bytes(canvas.buffer_rgba()))
         picture.convert("RGB").save(stem.with_suffix(".png"), dpi=(DPI, DPI), compress_level=3)
         if pdf:
+            for text in figure.findobj(Text):
+                if set(text.get_text()).issubset(_USUAL):
+                    text.get_fontproperties().set_file(_lean_font()[0])
             figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})
 
 

@@ -1,6 +1,7 @@
 """The command line. Each command imports its function when it runs, so that `--help` is instant."""
 
 import argparse
+import gc
 import io
 import json
 import sqlite3
@@ -8,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 
 def _run(**options: Any) -> int:
@@ -222,5 +223,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
 
 
+def program(arguments: Sequence[str] | None = None) -> NoReturn:
+    """`main`, in a process of its own. Collecting among the libraries' objects took a third of a start."""
+    gc.set_threshold(100_000)
+    status = main(arguments)
+    gc.freeze()
+    sys.exit(status)
+
+
 if __name__ == "__main__":
-    sys.exit(main())
+    program()

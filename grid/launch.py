@@ -2,7 +2,7 @@
 
 import sys
 
-from skewgrid.grid.cli import main  # pyright: ignore[reportMissingImports]
+from skewgrid.grid.cli import program  # pyright: ignore[reportMissingImports]
 
 if __name__ == "__main__":
-    sys.exit(main(["run", *sys.argv[1:]]))
+    program(["run", *sys.argv[1:]])

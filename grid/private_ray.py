@@ -30,6 +30,9 @@ _QUIET = {
 _PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_AUTH_MODE": "token",
+    # Tune's actors cannot use the workers that Ray starts in advance.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
     # Without one, Ray would write a lasting token to the home folder, and say so.
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
 }

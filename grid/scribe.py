@@ -1,6 +1,7 @@
 """The driver's MLflow writer, in a process of its own so that it never holds up Tune's loop."""
 
 import contextlib
+import gc
 import os
 import queue
 import subprocess
@@ -118,4 +119,5 @@ def _serve(folder: Folder) -> int:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # Halves the time to import MLflow.
     os._exit(_serve(Folder(sys.argv[1])))

@@ -12,6 +12,7 @@ from unittest.mock import patch
 
 import ray
 from ray import tune
+from ray.air._internal import usage
 from ray.air.execution._internal.actor_manager import RayActorManager
 from ray.exceptions import RayActorError, RayTaskError
 from ray.tune.experiment import Trial
@@ -85,7 +86,11 @@ class TuneExecutor:
     def _tune(self) -> None:
         logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
         try:
-            with patch.object(RayActorManager, "_actor_task_failed", _as_a_lost_actor):
+            with (
+                patch.object(RayActorManager, "_actor_task_failed", _as_a_lost_actor),
+                # It imports MLflow, for usage statistics that are switched off.
+                patch.object(usage, "tag_callbacks"),
+            ):
                 self._tuner().fit()
         except _Over:
             pass
