@@ -27,24 +27,27 @@ def measure(command: list[Any], log: Path, gpu: bool = False, env: dict[str, str
         "-lms",
         "200",
     ]
-    sampler = subprocess.Popen(sampling, stdout=subprocess.PIPE, text=True) if gpu else None
-    began, peak = time.perf_counter(), 0
-    with log.open("w") as output, psutil.Popen(command, stdout=output, stderr=output, env=env) as process:
-        while process.poll() is None:
+    with contextlib.ExitStack() as stack:
+
+        def start(*arguments: Any, **options: Any) -> subprocess.Popen:
+            started = stack.enter_context(subprocess.Popen(*arguments, **options))
+            stack.callback(started.terminate)
+            return started
+
+        sampler = start(sampling, stdout=subprocess.PIPE, text=True) if gpu else None
+        output, began, peak = stack.enter_context(log.open("w")), time.perf_counter(), 0
+        process = start(command, stdout=output, stderr=output, env=env)
+        while (code := process.poll()) is None:
             with contextlib.suppress(psutil.Error):
-                peak = max(
-                    peak, sum(one.memory_full_info().pss for one in [process, *process.children(True)])
-                )
-            with contextlib.suppress(psutil.TimeoutExpired):
-                code = process.wait(2)
-                break
-        else:
-            code = process.returncode
-    seconds, busy = time.perf_counter() - began, None
-    if sampler:
-        sampler.terminate()
-        samples = [float(line) for line in sampler.communicate()[0].split()]
-        busy = sum(samples) / len(samples) / 100
+                family = [parent := psutil.Process(process.pid), *parent.children(True)]
+                peak = max(peak, sum(one.memory_full_info().pss for one in family))
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(2)
+        seconds, busy = time.perf_counter() - began, None
+        if sampler:
+            sampler.terminate()
+            samples = [float(line) for line in sampler.communicate()[0].split()]
+            busy = sum(samples) / len(samples) / 100
     if code:
         raise SystemExit(f"{command} failed:\n{log.read_text()[-3000:]}")
     return Measured(seconds, peak / 1e9, busy)

@@ -3,12 +3,14 @@
     python benchmarks/study.py FRAMES --clips studies/data/fights/manifest.csv
 
 FRAMES is a folder of JPEG frames with a manifest; `--clips` fills it once. For an offline machine, bring
-that folder and add `--random-weights`.
+that folder and add `--random-weights`. On still frames of the fights every side scores near chance, so check
+quality on a second folder, filled with `--view motion`.
 """
 
 import argparse
 import json
 import os
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -25,12 +27,14 @@ from skewgrid.grid.plan import Plan
 from skewgrid.grid.run import open_study
 from skewgrid.grid.store import metadata
 from skewgrid.imagesets.splits import base_and_pool
+from skewgrid.imagesets.views import VIEWS
 from skewgrid.trainers.device import hardware_name
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 GPU, CORES = DEVICE == "cuda", cpu_count()
-EXPERT_CHOICES = [(2, 6), (4, 3), (8, 1)] if GPU else [(CORES, 0), (CORES, 1), (1, 0)]
-"""Trials at once, and DataLoader workers for each."""
+EXPERT_CHOICES = [(4, 3), (2, 6), (8, 1)] if GPU else [(CORES, 0), (CORES, 1), (1, 0)]
+"""Trials at once, and DataLoader workers for each. `--brief` takes the first."""
+BRIEF_SECONDS = 580
 
 
 def job_of(study: dict[str, Any], scratch: Path) -> dict[str, Any]:
@@ -104,7 +108,9 @@ def product(study: dict[str, Any], cache: Path, scratch: Path) -> tuple[Measured
         folder / "out",
     ]
     measured = measure(command, folder / "log", GPU, os.environ | {"SKEWGRID_CACHE": str(cache)})
-    table = pd.read_csv(folder / "out" / "results.csv").query("status == 'finished'")
+    table = pd.read_csv(folder / "out" / "results.csv")
+    if len(unfinished := table.query("status != 'finished'")):
+        raise SystemExit(f"a skipped cell would flatter the product: {unfinished.reason.iloc[0]}")
     stages = {
         path.name.split(".")[0]: float(metadata(path)["seconds"])
         for path in (folder / "out").glob("stages/*/*")
@@ -128,17 +134,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("frames", type=Path)
     parser.add_argument("--clips", type=Path)
+    parser.add_argument("--view", choices=VIEWS, default="still", help="of the frames that --clips gives")
+    parser.add_argument(
+        "--brief", action="store_true", help="smaller workloads, and an end after ten minutes"
+    )
     parser.add_argument("--random-weights", action="store_true")
     parser.add_argument("--only", nargs="+", metavar="WORKLOAD")
     parser.add_argument(
         "--expert", nargs=2, type=int, metavar=("TRIALS", "LOADER_WORKERS"), help="skip its tuning"
     )
     given = parser.parse_args()
-    manifest = extract(given.clips, given.frames.absolute(), SCALES[DEVICE]["per_clip"])
-    studies = workloads(DEVICE, manifest, not given.random_weights)
+    manifest = extract(given.clips, given.frames.absolute(), SCALES[DEVICE]["per_clip"], VIEWS[given.view]())
+    studies = workloads(DEVICE, manifest, not given.random_weights, given.brief)
+    if given.brief:
+        signal.signal(signal.SIGALRM, lambda *_: sys.exit("Ten minutes are over. Run the rest with --only."))
+        signal.alarm(BRIEF_SECONDS)
     print(f"{hardware_name(DEVICE)}, {CORES} cores", flush=True)
     with tempfile.TemporaryDirectory() as temporary:
         scratch, expert, totals = Path(temporary), given.expert, {}
+        if given.brief:
+            expert = expert or EXPERT_CHOICES[0]
         if not expert:
             probe = job_of(studies["balancing"], scratch)
             probe["cells"] = probe["cells"][:1] * 2 * max(trials for trials, _ in EXPERT_CHOICES)

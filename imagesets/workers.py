@@ -19,10 +19,6 @@ _MOST_WORKERS = 32
 _MOST_A_BATCH = 64
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class Failure(NamedTuple):
     reason: str
     fatal: bool = False
@@ -52,7 +48,9 @@ class Workers:
     """Processes start with the first work and end with the `with` block."""
 
     def __init__(self) -> None:
-        self._most = min(usable_cores(), _MOST_WORKERS)
+        from joblib import cpu_count  # Here, since each decoder imports this module.
+
+        self._most = min(cpu_count(), _MOST_WORKERS)
         self._workers: list[_Worker] = []
 
     def __enter__(self) -> Self:

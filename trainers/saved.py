@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from joblib import cpu_count
 from safetensors.numpy import load_file, save_file
 
 from ..imagesets.options import InputError
-from ..imagesets.workers import usable_cores
 from .card import FORMAT, Card, with_files
 from .detector import Detector
 from .device import Compute, best_precision
@@ -39,7 +39,7 @@ def save(folder: Path, card: Card, state: Mapping[str, np.ndarray], frozen: list
 
 def spare_threads() -> int:
     """Two cores are left to the decoder: PyTorch's threads spin while they wait for one that has no core."""
-    return max(1, min(torch.get_num_threads(), usable_cores() - 2))
+    return max(1, min(torch.get_num_threads(), cpu_count() - 2))
 
 
 def load(path: str | Path, device: str = "auto", threads: int | None = None) -> Detector:
