@@ -8,7 +8,7 @@ from scipy import sparse, stats
 
 from . import adjust, metrics
 from .friedman import rounded
-from .ranking import Contrast, square
+from .ranking import Contrast, contrasts, square
 from .results import Predictions
 
 DRAWS = 1000
@@ -44,13 +44,7 @@ class Intervals:
         return square(adjust.holm(self.p_raw) <= self.alpha, len(self.methods))
 
     def against(self, control: str) -> list[Contrast]:
-        index = self.methods.index(control)
-        others = [i for i in range(len(self.methods)) if i != index]
-        p_raw = square(self.p_raw, len(self.methods))[index, others]
-        return [
-            Contrast(self.methods[other], other < index, float(raw), float(p), bool(p <= self.alpha))
-            for other, raw, p in zip(others, p_raw, adjust.holm(p_raw), strict=True)
-        ]
+        return contrasts(self.methods, self.p_raw, control, lambda p: p <= self.alpha)
 
     def difference(self, method: str, reference: str) -> tuple[float, float, float]:
         """`method` minus `reference`, with the ends of its 1 − α interval, not adjusted for multiplicity."""

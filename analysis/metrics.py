@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 CALIBRATION_BINS = 10
+LOWER_IS_BETTER = {"fn", "fp", "error_rate", "false_positive_rate", "brier", "calibration_error"}
 
 
 def probabilities(logits: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Methods compared over data sets: mean ranks, the omnibus test and what may follow it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -129,18 +130,7 @@ class Ranking:
         ]
 
     def against(self, control: str) -> list["Contrast"]:
-        """Each other method against `control`, adjusted by Holm for these comparisons alone."""
-        index = self.methods.index(control)
-        others = [i for i in range(len(self.methods)) if i != index]
-        p_raw = square(self.p_raw, len(self.methods))[index, others]
-        p_holm = adjust.holm(p_raw)
-        # The order, not the gap, gives the side: Wilcoxon can tell apart two methods of equal mean rank.
-        return [
-            Contrast(self.methods[other], other < index, float(raw), float(adjusted), bool(different))
-            for other, raw, adjusted, different in zip(
-                others, p_raw, p_holm, self.significant(p_holm), strict=True
-            )
-        ]
+        return contrasts(self.methods, self.p_raw, control, self.significant)
 
     @property
     def _pairs(self) -> tuple[np.ndarray, ...]:
@@ -156,6 +146,21 @@ class Contrast:
     p_raw: float
     p_holm: float
     different: bool
+
+
+def contrasts(
+    methods: list[str], p: np.ndarray, control: str, significant: Callable[[np.ndarray], np.ndarray]
+) -> list[Contrast]:
+    """Each other method against `control`, adjusted by Holm for these comparisons alone."""
+    index = methods.index(control)
+    others = [i for i in range(len(methods)) if i != index]
+    p_raw = square(p, len(methods))[index, others]
+    p_holm = adjust.holm(p_raw)
+    # The order, not the gap, gives the side: Wilcoxon can tell apart two methods of equal mean rank.
+    return [
+        Contrast(methods[other], other < index, float(raw), float(adjusted), bool(different))
+        for other, raw, adjusted, different in zip(others, p_raw, p_holm, significant(p_holm), strict=True)
+    ]
 
 
 def rank_methods(table: pd.DataFrame, *, lower_is_better: bool = False, alpha: float = 0.05) -> Ranking:

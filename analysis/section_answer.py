@@ -12,7 +12,8 @@ from .comparisons import Comparison, intervals
 from .document import Block, Cell, Chart, P, Section, Spread, Table, Text, plain_text
 from .evidence import DIFFERENCE_HEADER, difference_rows, evidence
 from .ranking import Ranking
-from .study import Study, finished, having, split, spread_meaning, spread_table, spreads, values, varies
+from .spreads import spread_meaning, spread_table, spreads
+from .study import Study, finished, having, split, values, varies
 from .wording import count, listing, title
 
 SPELT_OUT = 12

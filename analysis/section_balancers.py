@@ -6,7 +6,8 @@ from . import charts
 from .document import Block, Chart, Section, Text
 from .results import Samples
 from .section_answer import SPELT_OUT
-from .study import Study, filled, having, in_order, label, spread_table, values
+from .spreads import spread_table
+from .study import Study, filled, having, in_order, label, values
 
 FOOTAGE = "This report holds pictures from the training footage. Build it without pictures before sharing it."
 

@@ -14,7 +14,8 @@ from .comparisons import Comparison
 from .document import Block, Cell, Chart, Section, Table, Text
 from .friedman import rounded
 from .section_answer import DRAWN, in_setting
-from .study import Study, filled, finished, having, split, spread_table, spreads, values, varies
+from .spreads import spread_table, spreads
+from .study import Study, filled, finished, having, split, values, varies
 from .wording import number, title
 
 _RECALLS = np.linspace(0, 1, 101)

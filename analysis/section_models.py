@@ -9,20 +9,8 @@ import pandas as pd
 from . import charts
 from .document import Block, Cell, Chart, Section, Table, Text
 from .section_answer import DRAWN, in_setting
-from .study import (
-    RUNS,
-    Study,
-    filled,
-    finished,
-    having,
-    is_cross_test,
-    is_round,
-    split,
-    spread_table,
-    spreads,
-    values,
-    varies,
-)
+from .spreads import spread_table, spreads
+from .study import RUNS, Study, filled, finished, having, is_cross_test, is_round, split, values, varies
 from .wording import title
 
 _TARGETS = (0.9, 0.95)

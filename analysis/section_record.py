@@ -3,21 +3,8 @@
 from collections.abc import Sized
 
 from .document import Block, Cell, Section, Table, Text
-from .study import (
-    RUNS,
-    Study,
-    finished,
-    having,
-    is_cross_test,
-    is_round,
-    label,
-    split,
-    spread_meaning,
-    spread_table,
-    spreads,
-    values,
-    varies,
-)
+from .spreads import spread_meaning, spread_table, spreads
+from .study import RUNS, Study, finished, having, is_cross_test, is_round, label, split, values, varies
 from .wording import number, title
 
 

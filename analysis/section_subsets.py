@@ -10,7 +10,8 @@ from . import charts
 from .document import Block, Cell, Chart, Section, Table, Text
 from .results import SearchHistory
 from .section_answer import DRAWN, in_setting
-from .study import Study, filled, having, label, split, spread_table, spreads
+from .spreads import spread_table, spreads
+from .study import Study, filled, having, label, split
 from .wording import count, number, title
 
 _MOST_BANDS = 20

@@ -11,7 +11,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from ..imagesets.keys import stream
-from ..trainers.device import Captured
+from ..trainers.captured import Captured
 from ..trainers.images import Source, resize, to_uint8, upload
 from ..trainers.rows import Rows, Skip
 from ..trainers.workbench import Workbench

@@ -19,8 +19,8 @@ from PIL import Image
 
 from skewgrid.imagesets.dataset import Dataset, Frames
 from skewgrid.imagesets.load import open_dataset
-from skewgrid.imagesets.stream import find_media
 from skewgrid.imagesets.views import Motion, Still, View
+from skewgrid.imagesets.walk import find_media
 
 FRAMES = Frames()
 REOPEN = """

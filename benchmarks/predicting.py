@@ -14,7 +14,7 @@ from pathlib import Path
 
 import av
 
-from skewgrid.imagesets.stream import find_media
+from skewgrid.imagesets.walk import find_media
 
 RATE, SECONDS = 25, 20
 

@@ -23,9 +23,6 @@ from .space import OWNERS, Owner, Search, numeric_options, with_options
 from .study import MOST_CELLS, Study, trainings
 from .study_file import explain
 
-# `epochs` and `steps` are the columns of what was run.
-_AXIS_NAMES = {"epochs": "max_epochs", "steps": "step_budget"}
-
 
 @dataclass(frozen=True)
 class Cell:
@@ -61,15 +58,11 @@ class Cell:
             changed[owner] = with_options(getattr(self, owner), own)
         return replace(self, **changed, searched=(), repeat=repeat, unsearched=self)
 
+    def searches(self, option: str) -> bool:
+        return any(name.rpartition(".")[2] == option for name, _ in self.searched)
+
     def kind_of(self, parameter: str) -> type:
         return numeric_options(getattr(self, dict(self.searched)[parameter]))[parameter.rpartition(".")[2]]
-
-
-def training_axes(study: Study) -> list[str]:
-    given = [study.training, *(architecture.training for architecture in study.architectures)]
-    return list(
-        dict.fromkeys(name for options in given for name, value in options.items() if isinstance(value, list))
-    )
 
 
 def expand(study: Study) -> list[Cell]:
@@ -144,9 +137,7 @@ def _methods(study: Study, architecture: Architecture) -> Iterator[Cell]:
                 searches.add(identity)
                 _proposal(candidate, study.search, "high")
                 owners = {owner for _, owner in searched}
-                blank = (
-                    {"sigma": PAPER_SIGMA} if "selector" in owners and _searches(candidate, "sigma") else {}
-                )
+                blank = {"sigma": PAPER_SIGMA} if "selector" in owners and candidate.searches("sigma") else {}
                 variants.append(replace(candidate, selector=selector.model_copy(update=blank)))
         for variant in variants:
             yield variant
@@ -155,10 +146,6 @@ def _methods(study: Study, architecture: Architecture) -> Iterator[Cell]:
         if active and isinstance(selector, All):
             for query, budget in product(active.rules, active.budgets):
                 yield replace(cell, query=query, budget=budget)
-
-
-def _searches(cell: Cell, option: str) -> bool:
-    return any(name.rpartition(".")[2] == option for name, _ in cell.searched)
 
 
 def _searched(search: Search, cell: Cell) -> tuple[tuple[str, Owner], ...]:
@@ -205,37 +192,3 @@ def _check_search(study: Study, cells: list[Cell]) -> None:
         raise InputError(
             f"search.objective: {study.search.objective} needs a subset, which the selector `all` lacks"
         )
-
-
-def axes_of(cell: Cell, study: Study, varied: list[str], labels: Mapping[int, str]) -> dict[str, object]:
-    """The cell's identifying columns in `results.csv`. `labels` holds the methods' labels by `id`."""
-    owners = {owner for _, owner in cell.searched}
-    marked = next((owner for owner in OWNERS[:2] if owner in owners), "architecture" if owners else None)
-    named = {
-        owner: labels[id(getattr(cell, owner))] + " (searched)" * (owner == marked) for owner in OWNERS[:3]
-    }
-    axes = {
-        "dataset": cell.dataset,
-        "balance_percent": "natural" if cell.percent is None else f"{cell.percent:g}",
-        "balancer": named["balancer"],
-        "architecture": named["architecture"],
-        "selector": "random as " * cell.control + named["selector"],
-        "sigma": None if _searches(cell, "sigma") else getattr(cell.selector, "sigma", None),
-        "view": labels[id(cell.view)],
-        "seed": cell.seed,
-        "fold": cell.fold,
-        "split_by": cell.split.by,
-    }
-    for name in varied:
-        value = "searched" if (name, "training") in _plain(cell) else getattr(cell.training, name)
-        value = value if isinstance(value, int | float | str) else str(value or "none")
-        axes[_AXIS_NAMES.get(name, name)] = value if cell.architecture.trains_a_network else None
-    if study.cross_test:
-        axes["test_dataset"] = cell.test_dataset
-    if study.active:
-        axes |= {"query": labels[id(cell.query)] if cell.query else "all", "labels_percent": cell.budget}
-    return axes
-
-
-def _plain(cell: Cell) -> list[tuple[str, Owner]]:
-    return [(name.rpartition(".")[2], owner) for name, owner in cell.searched]

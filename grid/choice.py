@@ -4,12 +4,12 @@ import math
 import shlex
 from collections.abc import Callable, Mapping
 
+from ..analysis.metrics import LOWER_IS_BETTER
 from ..imagesets.options import InputError, unknown
 from .folder import Folder, Record
 
 _PLACE = ("dataset", "balance_percent", "split_by", "seed", "fold")
 _MOST_LISTED = 40
-_LOWER_IS_BETTER = ("fn", "fp", "error_rate", "false_positive_rate", "brier", "calibration_error")
 
 
 def choose(
@@ -46,7 +46,7 @@ def choose(
     names = [name for name in names if not name.endswith(("frames", "positives", "groups"))]
     if column.removeprefix("validation_") not in names:
         raise InputError(f"--metric: {unknown('metric', metric, names)}")
-    sign = -1 if column.removeprefix("validation_").removeprefix("clip_") in _LOWER_IS_BETTER else 1
+    sign = -1 if column.removeprefix("validation_").removeprefix("clip_") in LOWER_IS_BETTER else 1
 
     def merit(record: Record) -> tuple[float, bool, bool]:
         score = sign * record.values[column]

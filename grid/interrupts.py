@@ -8,7 +8,9 @@ from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -38,20 +40,20 @@ def outliving_the_terminal(log: Path) -> AbstractContextManager[None]:
     return _handling(signal.SIGHUP, redirect)
 
 
-def complete(work: Coroutine[Any, Any, None], stack: ExitStack) -> None:
+def complete(work: Coroutine[Any, Any, T], stack: ExitStack) -> T:
     """Runs `work` on a thread, as a notebook has a loop on this one. An interrupt cancels it at an `await`.
 
     Linux ends Ray's processes with the thread that started them, so that thread lives as long as `stack`.
     """
     started: Future[asyncio.Task] = Future()
 
-    async def main() -> None:
+    async def main() -> T:
         started.set_result(task := asyncio.create_task(work))
-        await task
+        return await task
 
     ended = stack.enter_context(ThreadPoolExecutor(1, "trials")).submit(asyncio.run, main())
     try:
-        ended.result()
+        return ended.result()
     except KeyboardInterrupt:
         task = started.result()
         with suppress(RuntimeError):  # The loop has closed already.

@@ -8,7 +8,6 @@ from typing import Protocol
 import torch
 from safetensors.numpy import save
 
-from ..trainers.device import Compute
 from ..trainers.rows import Skip
 from ..trainers.workbench import Workbench
 from .errors import OutOfMemory, Pruned, StageFailed
@@ -57,13 +56,3 @@ class Executor(Protocol):
     async def run(self, stage: Callable[[], Stage], key: str, priority: tuple) -> Reply:
         """`stage` is called when a worker is free, so that it can carry the latest score to beat."""
         ...
-
-
-class InProcess:
-    """For the few stages of `export` and `query`, which do not repay starting Ray."""
-
-    def __init__(self, compute: Compute) -> None:
-        self.bench = Workbench(compute)
-
-    async def run(self, stage: Callable[[], Stage], key: str, priority: tuple) -> Reply:
-        return execute(stage(), key, self.bench)

@@ -1,21 +1,18 @@
 """Where a launch computes: this machine, or a Ray cluster. Ray starts only when a stage needs it."""
 
-import os
-import sys
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import psutil
 import torch
-import yaml
 from joblib import cpu_count
 
 from ..imagesets.options import InputError
-from ..trainers.device import Compute, DeviceKind, best_precision
+from ..trainers.device import Compute, DeviceKind, best_precision, local_device
 from ..trainers.options import Precision
-from .errors import LaunchFailed
+from .cluster import cluster_address, cluster_device, cluster_precision, with_headroom
 from .jobs import Reply
 from .private_ray import ray_session
 from .stages import Stage
@@ -26,23 +23,10 @@ if TYPE_CHECKING:
 
 _WORKER_BYTES = 2 * 2**30
 _GPU_BYTES_A_TRIAL = 7 * 2**30
-_PROBE_SECONDS = 60
-
-
-def cluster_address(given: str | None) -> str | None:
-    ray = sys.modules.get("ray")
-    address = given or os.environ.get("RAY_ADDRESS") or ("auto" if ray and ray.is_initialized() else None)
-    if address and address.startswith("ray://"):
-        raise InputError(
-            "Ray Client addresses are not supported. Launch on a node of the cluster, with --address auto."
-        )
-    return None if address == "local" else address
 
 
 def local_compute(resources: Resources) -> Compute:
-    if resources.device == "cuda" and not torch.cuda.is_available():
-        raise InputError("resources.device is cuda, and PyTorch finds no GPU here")
-    device = "cuda" if resources.device != "cpu" and torch.cuda.is_available() else "cpu"
+    device = local_device(resources.device)
     precision = best_precision(device) if resources.precision == "auto" else resources.precision
     return _compute(resources, device, precision)
 
@@ -110,51 +94,12 @@ class Machines:
         except (ConnectionError, ValueError) as error:
             raise InputError(f"cannot join the Ray cluster at {self._address}: {error}") from error
         resources = self._resources
-        device = self._cluster_device() if resources.device == "auto" else resources.device
+        device = cluster_device(self._say) if resources.device == "auto" else resources.device
         precision = resources.precision
         if precision == "auto":
             kept = earlier["precision"] if earlier and earlier["device"] == device else None
-            precision = kept or self._cluster_precision(device)
+            precision = kept or cluster_precision(device, self._say)
         return _compute(resources, device, precision)
-
-    def _cluster_device(self) -> DeviceKind:
-        import ray
-
-        if autoscales_gpus():
-            return "cuda"
-        if not ray.cluster_resources().get("CPU"):
-            # Workers that are still being set up may have GPUs.
-            self._say("Waiting for the first worker.")
-            ray.get(ray.remote(lambda: None).remote())
-        return "cuda" if any(node["Resources"].get("GPU") for node in ray.nodes() if node["Alive"]) else "cpu"
-
-    def _cluster_precision(self, device: DeviceKind) -> Precision:
-        """The quickest that all workers have. With none yet, asking makes the autoscaler add one."""
-        import ray
-        from ray.exceptions import RayError, RayTaskError
-
-        from .transfer import on_node
-
-        kind = "GPU" if device == "cuda" else "CPU"
-        ask = ray.remote(num_gpus=0.01 * (device == "cuda"), max_retries=-1)(best_precision)
-        nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"] and node["Resources"].get(kind)]
-        asked = [ask.options(scheduling_strategy=on_node(node)).remote(device) for node in nodes]
-        found: list[Precision] = []
-        try:
-            if asked:
-                answered, busy = ray.wait(asked, num_returns=len(asked), timeout=_PROBE_SECONDS)
-                for question in busy:
-                    ray.cancel(question)
-                for answer in answered:
-                    # A node may vanish, or be too small, and the question below reports a broken one.
-                    with suppress(RayError):
-                        found.append(ray.get(answer))
-            if not found:
-                self._say(f"Waiting for a worker with a {kind}.")
-                found.append(ray.get(ask.remote(device)))
-        except RayTaskError as error:
-            raise LaunchFailed(f"a worker cannot compute. Is skewgrid installed on it?\n{error}") from None
-        return max(found, key=get_args(Precision).index)
 
     async def run(self, stage: Callable[[], Stage], key: str, priority: tuple) -> Reply:
         self._executor = self._executor or self._start()
@@ -165,7 +110,7 @@ class Machines:
         on_gpu = compute.device == "cuda"
         each: dict[str, float] = {"cpu": resources.threads}
         if self._address:
-            sharing, most = resources.trials_per_gpu or 2, lambda: resources.workers or _with_headroom(each)
+            sharing, most = resources.trials_per_gpu or 2, lambda: resources.workers or with_headroom(each)
         else:
             workers = local_workers(resources, compute)
             gpus = torch.cuda.device_count() if on_gpu else 0
@@ -183,18 +128,3 @@ class Machines:
         executor = TuneExecutor(settings, each, most, self._scratch, self._say)
         self._stack.callback(executor.close)
         return executor
-
-
-def _with_headroom(each: dict[str, float]) -> int:
-    """More trials than the cluster holds now: the waiting ones make the autoscaler add nodes."""
-    import ray
-
-    total = ray.cluster_resources()
-    return 2 * int(min(total.get(name.upper(), 0) / amount for name, amount in each.items())) + 8
-
-
-def autoscales_gpus() -> bool:
-    """`ray up` leaves its configuration on the head, with each node type's resources filled in."""
-    path = Path.home() / "ray_bootstrap_config.yaml"
-    kinds = yaml.safe_load(path.read_bytes()).get("available_node_types", {}) if path.exists() else {}
-    return any(kind.get("resources", {}).get("GPU") and kind.get("max_workers", 1) for kind in kinds.values())

@@ -25,7 +25,8 @@ from ..trainers.architectures import ARCHITECTURES
 from ..trainers.backbones import Backbone, Wanted, fetch
 from ..trainers.device import Compute
 from ..trainers.model import Blueprint
-from .cells import Cell, axes_of, expand, training_axes
+from .axes import axes_of, training_axes
+from .cells import Cell, expand
 from .folder import Folder
 from .stages import VERSION
 from .study_file import StudyFile

@@ -1,8 +1,7 @@
 """Fitting a cell again, from the stages that its study stored, to get the weights that were not kept."""
 
-import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -17,6 +16,7 @@ from ..trainers.saved import spare_threads
 from ..trainers.workbench import Workbench
 from .fit_stage import Fit
 from .folder import Folder, Record
+from .interrupts import complete
 from .jobs import Reply
 from .lab import Lab
 from .ledger import Ledger
@@ -79,8 +79,8 @@ def refit(folder: Folder, record: Record, display: Display) -> Refitted:
     if not (cell := next(cells, None)):
         raise InputError(f"the data or the code has changed since this cell ran. {_RUN_AGAIN}")
     lab = _Replay(plan, folder)
-    with ThreadPoolExecutor(1) as thread:  # A notebook has a loop running on this one.
-        _, stored = thread.submit(asyncio.run, settle(cell, lab, Ledger())).result()
+    with ExitStack() as stack:
+        _, stored = complete(settle(cell, lab, Ledger()), stack)
     stage = replace(lab.fits[stored.key], to_beat=-1.0, floor=(), pool=None)
     compute = plan.compute
     if compute.device == "cuda" and not torch.cuda.is_available():

@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .cells import Cell
+from .cluster import cluster_address
 from .errors import LaunchFailed
 from .folder import Folder, Manifest
 from .interrupts import complete, outliving_the_terminal, terminating_like_ctrl_c
 from .lab import Lab
-from .machines import Machines, cluster_address
+from .machines import Machines
 from .outcome import run_cell
 from .plan import Plan
 from .progress import Display

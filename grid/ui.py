@@ -5,8 +5,9 @@ import sys
 from pathlib import Path
 
 from ..imagesets.options import InputError
+from .database import local_database
 from .folder import Folder
-from .tracking import PRIVATE, local_database, served, server
+from .tracking import PRIVATE, served, server
 
 
 def ui(path: str | Path, port: int = 5000) -> None:

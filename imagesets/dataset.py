@@ -35,6 +35,11 @@ class _Files(Options):
     max_per_class: int | None = Field(default=None, ge=1)
     """Take at most this many files of each class, drawn by `sample_seed`."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_path(cls, data: Any) -> Any:
+        return {"path": data} if isinstance(data, str | Path) else data
+
     @field_validator("layout", mode="before")
     @classmethod
     def _known_layout(cls, layout: Any) -> Layout | str | None:
@@ -54,11 +59,6 @@ class Source(_Files):
     part: Literal["train", "base", "pool", "validation", "test"] | None = None
     """Put the whole source into this part."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _bare_path(cls, data: Any) -> Any:
-        return {"path": data} if isinstance(data, str | Path) else data
-
     @model_validator(mode="after")
     def _has_path(self) -> Self:
         if self.path is None:
@@ -77,11 +77,6 @@ class Dataset(_Files):
     """Whether frames that look alike, or are numbered like a video's, fall into one group."""
     max_unreadable: float = Field(default=0.1, ge=0, le=1)
     """The share of unreadable files above which the data set is refused."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _bare_path(cls, data: Any) -> Any:
-        return {"path": data} if isinstance(data, str | Path) else data
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:

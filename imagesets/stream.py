@@ -7,14 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from .decode import moments
-from .load import open_unlabelled
 from .options import InputError
-from .sheet import contact_sheet
 from .views import View
-from .walk import find_media, is_video
+from .walk import is_video
 from .workers import reason
-
-__all__ = ["contact_sheet", "find_media", "open_unlabelled", "stream", "stream_at"]
 
 
 def stream(path: Path, view: View, size: int, rate: float | None) -> Iterator[tuple[float, np.ndarray]]:

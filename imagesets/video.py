@@ -105,8 +105,8 @@ class Video:
 
     def __init__(self, location: str, keyframes: Sequence[float] = (), threads: int = 1) -> None:
         self._container, self._stream = _open(location)
-        self._stream.thread_count = threads
-        self._stream.thread_type = "AUTO"
+        self._stream.codec_context.thread_count = threads
+        self._stream.codec_context.thread_type = "AUTO"
         self._keyframes = keyframes
         self._period = _period(self._stream)
         self._scalers: dict[tuple[str, int], VideoReformatter] = {}

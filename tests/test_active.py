@@ -4,10 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from harness import TINY, run_here, tiny_study
+from harness import TINY, InProcess, run_here, tiny_study
 from skewgrid.grid.active import label_in_rounds
 from skewgrid.grid.folder import Folder
-from skewgrid.grid.jobs import InProcess
 from skewgrid.grid.lab import Lab
 from skewgrid.grid.ledger import Ledger
 from skewgrid.grid.trial import begin, run_trial

@@ -62,7 +62,7 @@ def test_a_cluster_file_sends_all_that_the_package_is_built_from(config):
 
 
 def test_a_launch_asks_for_gpus_that_the_autoscaler_has_yet_to_start(tmp_path, monkeypatch):
-    from skewgrid.grid.machines import autoscales_gpus
+    from skewgrid.grid.cluster import autoscales_gpus
 
     monkeypatch.setenv("HOME", str(tmp_path))
     assert not autoscales_gpus()

@@ -12,7 +12,7 @@ from safetensors.numpy import load_file, save_file
 from ..imagesets.options import InputError
 from .card import FORMAT, Card, with_files
 from .detector import Detector
-from .device import Compute, best_precision
+from .device import Compute, best_precision, local_device
 from .model import Model
 from .workbench import Workbench
 
@@ -44,16 +44,12 @@ def spare_threads() -> int:
 
 def load(path: str | Path, device: str = "auto", threads: int | None = None) -> Detector:
     """Open the folder that `skewgrid export` wrote."""
-    if device not in ("auto", "cpu", "cuda"):
-        raise InputError(f"the device is auto, cpu or cuda, got {device}")
-    if device == "cuda" and not torch.cuda.is_available():
-        raise InputError("the device is cuda, and PyTorch finds no GPU here")
+    kind = local_device(device)
     if threads is not None and threads < 1:
         raise InputError(f"threads must be at least 1, got {threads}")
     folder = _locate(Path(path).expanduser())
     try:
         card = _read_card(folder)
-        kind = "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
         # The study's precision repeats its rounding, but is slow or missing on other hardware.
         precision = card.precision if card.precision == best_precision(kind) else "fp32"
         compute = Compute(kind, precision, threads or spare_threads())

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .device import Captured, Compute
+from .captured import Captured
+from .device import Compute
 from .networks import Classifier
 from .rows import Loss
 

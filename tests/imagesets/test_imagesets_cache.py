@@ -15,9 +15,9 @@ from PIL import Image
 from skewgrid.imagesets import workers
 from skewgrid.imagesets.dataset import Dataset, Frames
 from skewgrid.imagesets.inspect import inspect_path
-from skewgrid.imagesets.load import open_dataset
+from skewgrid.imagesets.load import open_dataset, open_unlabelled
 from skewgrid.imagesets.options import InputError
-from skewgrid.imagesets.stream import open_unlabelled, stream
+from skewgrid.imagesets.stream import stream
 from skewgrid.imagesets.views import Motion
 from skewgrid.imagesets.workers import Failure, Workers
 

@@ -48,9 +48,20 @@ def mlflow_runs(folder, name="tiny", uri=None):
     return client, client.search_runs([client.get_experiment_by_name(name).experiment_id], max_results=50_000)
 
 
+class InProcess:
+    def __init__(self, compute):
+        from skewgrid.trainers.workbench import Workbench
+
+        self.bench = Workbench(compute)
+
+    async def run(self, stage, key, priority):
+        from skewgrid.grid.jobs import execute
+
+        return execute(stage(), key, self.bench)
+
+
 def run_here(out, study):
     """The trials, stages and records of a launch, without Ray and MLflow. Gives the table and the lab."""
-    from skewgrid.grid.jobs import InProcess
     from skewgrid.grid.lab import Lab
     from skewgrid.grid.machines import local_compute
     from skewgrid.grid.outcome import run_cell

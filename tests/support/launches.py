@@ -84,8 +84,8 @@ class Launch:
 def logged_runs(out, name="tiny"):
     from mlflow import MlflowClient
 
+    from skewgrid.grid.database import local_database
     from skewgrid.grid.folder import Folder
-    from skewgrid.grid.tracking import local_database
 
     client = MlflowClient(local_database(Folder(out)))
     return client, client.search_runs([client.get_experiment_by_name(name).experiment_id], max_results=50_000)
