@@ -17,10 +17,12 @@ def _describe(value: Any) -> Any:
         return [value.dtype.str, value.shape, hashlib.sha256(np.ascontiguousarray(value).data).hexdigest()]
     if isinstance(value, np.generic):
         return value.item()
-    if isinstance(value, Method):
-        return [value.name, value.version, dict(value)]
     if isinstance(value, BaseModel):
-        return dict(value)
+        # A default of 0 that a study file spells out arrives as 0.0.
+        options = {
+            name: int(one) if isinstance(one, float) and one.is_integer() else one for name, one in value
+        }
+        return [value.name, value.version, options] if isinstance(value, Method) else options
     if dataclasses.is_dataclass(value):
         return {
             field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.compare

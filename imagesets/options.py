@@ -52,6 +52,7 @@ class Method(Options):
 
 
 def _brief(value: object) -> str:
+    value = list(value.values()) if isinstance(value, dict) else value
     return f"[{' '.join(map(str, value))}]" if isinstance(value, list) else str(value)
 
 

@@ -40,13 +40,13 @@ class Network(Architecture):
     name = "timm"
     family = "network"
 
-    model: str
+    model: str = Field(exclude=True)
     weights: str | None = None
     """A local file in place of the download."""
 
     @property
     def label(self) -> str:
-        return self.model if self.pretrained or self.weights else f"{self.model}(pretrained=False)"
+        return self.model + super().label.removeprefix(self.name)
 
     def blueprint(self, fetch: Fetch, size: int, dropout: float) -> Blueprint:
         return Blueprint(Design(fetch(Wanted(self.model, self.pretrained, self.weights)), size, dropout))
@@ -58,7 +58,7 @@ class _OnFeatures(Architecture):
     tuned: str | None = None
     """A backbone that is fine-tuned first."""
     features: Literal["pooled", "last_layer"] = "pooled"
-    weights: dict[str, str] = Field(default_factory=dict, exclude=True)
+    weights: dict[str, str] = Field(default_factory=dict)
     """Local files in place of the downloads, by backbone."""
 
     @field_validator("frozen", mode="before")
@@ -140,7 +140,7 @@ class ResNetConvLSTM(ConvLSTMClips):
     name = "resnet_convlstm"
 
     backbone: str = "resnet18"
-    weights: str | None = Field(default=None, exclude=True)
+    weights: str | None = None
 
     def blueprint(self, fetch: Fetch, size: int, dropout: float) -> Blueprint:
         backbone = fetch(Wanted(self.backbone, self.pretrained, self.weights))
