@@ -53,9 +53,8 @@ def prepare(source: Path, positive: str, scale: int) -> None:
     """In the working folder: 130 labelled and 130 other images, 12 cells and 30 data sets, times `scale`."""
     files, random = find_media([source]), np.random.default_rng(0)
     for number, at in enumerate(random.permutation(len(files))[: 260 * scale]):
-        (folder := Path("footage" if number % 2 else f"data/{files[at].parent.name}")).mkdir(
-            parents=True, exist_ok=True
-        )
+        folder = Path("footage" if number % 2 else f"data/{files[at].parent.name}")
+        folder.mkdir(parents=True, exist_ok=True)
         shutil.copy(files[at], folder)
     study = {
         "datasets": [{"path": "data", "positive": positive}],
@@ -90,9 +89,10 @@ def column(source: Path, positive: str, scale: int, shell: bool) -> dict[str, fl
         prepare(source, positive, scale)
         for name, arguments, call in JOBS:
             began = time.perf_counter()
-            subprocess.run(
-                [*SKEWGRID, *arguments.split()], check=True, capture_output=True
-            ) if shell else call()
+            if shell:
+                subprocess.run([*SKEWGRID, *arguments.split()], check=True, capture_output=True)
+            else:
+                call()
             seconds[name] = time.perf_counter() - began
         return seconds | ({"ui": ui_seconds()} if shell else {})
 

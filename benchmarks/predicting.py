@@ -21,12 +21,13 @@ RATE, SECONDS = 25, 20
 
 def montage(folder: Path, height: int, path: Path) -> None:
     """The first frames of the folder's videos as one H.264 recording."""
+    width = height * 16 // 9
     frames = (frame for file in find_media([folder]) for frame in av.open(str(file)).decode(video=0))
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", RATE, options={"preset": "veryfast", "g": "50"})
-        stream.width, stream.height = height * 16 // 9, height
+        stream.codec_context.width, stream.codec_context.height = width, height
         for frame in itertools.islice(frames, RATE * SECONDS):
-            pixels = frame.reformat(stream.width, height, "yuv420p").to_ndarray()
+            pixels = frame.reformat(width, height, "yuv420p").to_ndarray()
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "yuv420p")))
         container.mux(stream.encode())
 

@@ -7,6 +7,7 @@ import pytest
 
 from skewgrid.grid.dispatch import Dispatcher, Seat
 from skewgrid.grid.errors import LaunchFailed, OutOfMemory, StageFailed
+from skewgrid.grid.jobs import Finished
 
 SMALL, OTHER_SMALL, LARGE = Seat("a", "0", 16), Seat("a", "1", 16), Seat("b", "0", 80)
 FULL = OutOfMemory("no room")
@@ -169,3 +170,8 @@ def test_tune_takes_a_kill_by_rays_memory_monitor_for_a_lost_actor():
     _as_a_lost_actor(Mock(), task, OutOfMemoryError("the node ran low"))
     error = task._on_error.call_args.args[1]
     assert isinstance(error, RayActorError) and "the node ran low" in str(error)
+
+
+def test_a_reply_does_not_print_its_weights():
+    """Tune formats each result for its log, on the loop that hands out all work."""
+    assert len(repr(Finished(b"value", 1.0, bytes(10_000), (0.5, bytes(10_000))))) < 100

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from harness import tiny_study
+from harness import run_here, tiny_study
 from skewgrid.grid.cells import expand
 from skewgrid.grid.preview import plan
 from skewgrid.grid.study_file import DEFAULT_STUDY, read_study
@@ -160,3 +160,21 @@ def test_plan_counts_shared_stages(tmp_path):
 )
 def test_the_ready_studies_are_valid(path):
     assert len(expand(read_study(path).study)) >= 1
+
+
+def test_two_checkpoints_of_one_architecture_are_two_entries(tmp_path):
+    entries = [
+        "resnet18",
+        "{resnet18: {weights: a.pt}}",
+        "linear",
+        "{linear: {weights: {resnet18: a.pt}}}",
+    ]
+    study = read(tmp_path, f"{DATA}architectures: [{', '.join(entries)}]")
+    labels = [one.label for one in study.architectures]
+    assert labels == ["resnet18", "resnet18(weights=a.pt)", "linear", "linear(weights=[a.pt])"]
+
+
+def test_spelling_out_a_default_repeats_no_work(tmp_path):
+    run_here(tmp_path, tiny_study(training={"epochs": 1}))
+    _, lab = run_here(tmp_path, tiny_study(training={"epochs": 1, "dropout": 0, "weight_decay": 0.0}))
+    assert not lab.ran

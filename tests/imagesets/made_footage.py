@@ -58,11 +58,12 @@ def film(path, frames, rate=25, codec="libx264", options=None, milliseconds=None
     frames = list(frames)
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate, options=options or {"g": "25"})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
-        stream.thread_count = 1
+        encoder = stream.codec_context
+        encoder.height, encoder.width = frames[0].shape[:2]
+        encoder.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        encoder.thread_count = 1
         if milliseconds:
-            stream.codec_context.time_base = Fraction(1, 1000)
+            encoder.time_base = Fraction(1, 1000)
         if rotation:
             stream.set_display_rotation(rotation)
         for number, pixels in enumerate(frames):

@@ -22,7 +22,7 @@ def film(path, seconds, moving=(), seed=0):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("mpeg4", RATE, options={"qmax": "3"})
-        stream.width = stream.height = 32
+        stream.codec_context.width = stream.codec_context.height = 32
         for number in range(round(seconds * RATE)):
             strength = 50 if any(start <= number / RATE < end for start, end in moving) else 1
             noise = random.normal(0, strength, (8, 8, 1)).repeat(4, 0).repeat(4, 1)
