@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import json
 import zlib
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,21 +13,24 @@ from pydantic import BaseModel
 from .options import Method
 
 
+def _named(fields: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    # A default of 0 that a study file spells out arrives as 0.0.
+    return {name: int(one) if type(one) is float and one.is_integer() else one for name, one in fields}
+
+
 def _describe(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return [value.dtype.str, value.shape, hashlib.sha256(np.ascontiguousarray(value).data).hexdigest()]
     if isinstance(value, np.generic):
         return value.item()
+    if isinstance(value, Method):
+        return [value.name, value.version, _named(value)]
     if isinstance(value, BaseModel):
-        # A default of 0 that a study file spells out arrives as 0.0.
-        options = {
-            name: int(one) if isinstance(one, float) and one.is_integer() else one for name, one in value
-        }
-        return [value.name, value.version, options] if isinstance(value, Method) else options
+        return _named(value)
     if dataclasses.is_dataclass(value):
-        return {
-            field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.compare
-        }
+        return _named(
+            (one.name, getattr(value, one.name)) for one in dataclasses.fields(value) if one.compare
+        )
     raise TypeError(f"{type(value).__name__} cannot be part of a key")
 
 

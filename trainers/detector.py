@@ -2,9 +2,11 @@
 
 import bisect
 from array import array
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -45,6 +47,14 @@ class Scored:
     """Why the file was not read to its end. The frames before that point are kept."""
 
 
+@dataclass(frozen=True)
+class _Piece:
+    file: Path
+    frames: Sequence[Frame] = ()
+    facts: Facts | None = None
+    problem: str = ""
+
+
 def parse_rate(rate: float | str | None) -> float | None:
     """None stands for every frame."""
     if rate is None or rate == "all":
@@ -61,6 +71,15 @@ def _chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
     waiting = iter(items)
     while chunk := list(islice(waiting, size)):
         yield chunk
+
+
+def _ahead(items: Iterator[T], count: int = 3) -> Iterator[T]:
+    """Decodes on a thread while the model scores."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = deque(thread.submit(next, items, None) for _ in range(count))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(thread.submit(next, items, None))
+            yield item
 
 
 class Detector:
@@ -82,39 +101,53 @@ class Detector:
         """Each file in turn. A clip model takes its frames as its study did, whatever the `rate`."""
         for videos, run in groupby(files, lambda file: is_video(file.name)):
             if videos:
-                yield from (self._video(file, rate) for file in run)
+                pieces = _ahead(piece for file in run for piece in self._read_video(file, rate))
+                for first in pieces:
+                    yield self._video(chain([first], pieces))
             else:
-                for chunk in _chunks(run, self._at_once):
-                    yield from self._images(chunk)
+                for pieces in _ahead(
+                    [*map(self._read_image, chunk)] for chunk in _chunks(run, self._at_once)
+                ):
+                    yield from self._images(pieces)
 
-    def _images(self, files: list[Path]) -> Iterator[Scored]:
-        pictures, problems = [], {}
-        for file in files:
-            try:
-                pictures += [pixels for _, pixels in stream(file, self.view, self.card.side, None)]
-            except InputError as error:
-                problems[file] = _problem(file, error)
+    def _images(self, pieces: list[_Piece]) -> Iterator[Scored]:
+        pictures = [pixels for piece in pieces for _, pixels in piece.frames]
         logits = iter(self.logits(np.stack(pictures)) if pictures else ())
-        for file in files:
-            if file in problems:
-                yield Scored(file, np.empty(0), np.empty((0, 2)), problem=problems[file])
-            else:
-                yield Scored(file, np.zeros(1), next(logits)[None])
+        for piece in pieces:
+            found = np.reshape([next(logits) for _ in piece.frames], (-1, 2))
+            yield Scored(piece.file, np.zeros(len(found)), found, problem=piece.problem)
 
-    def _video(self, file: Path, rate: float | None) -> Scored:
+    def _video(self, pieces: Iterator[_Piece]) -> Scored:
+        """Takes the pieces of one file."""
+        times, logits = array("d"), array("f")
+        while (piece := next(pieces)).frames:
+            pixels = np.stack([picture for _, picture in piece.frames])
+            logits.extend(self.logits(pixels, np.zeros(len(pixels), np.int64)).ravel().tolist())
+            times.extend(time for time, _ in piece.frames)
+        return Scored(
+            piece.file, np.array(times), np.array(logits).reshape(-1, 2), piece.facts, piece.problem
+        )
+
+    def _read_image(self, file: Path) -> _Piece:
+        try:
+            return _Piece(file, list(stream(file, self.view, self.card.side, None)))
+        except InputError as error:
+            return _Piece(file, problem=_problem(file, error))
+
+    def _read_video(self, file: Path, rate: float | None) -> Iterator[_Piece]:
+        """The last piece has no frames."""
         try:
             facts = video_facts(str(file))
         except Exception as error:  # Decoders raise every kind of error on damaged files.
-            return Scored(file, np.empty(0), np.empty((0, 2)), problem=reason(error))
-        times, logits, problem = array("d"), array("f"), ""
+            yield _Piece(file, problem=reason(error))
+            return
+        problem = ""
         try:
-            for chunk in self._clips(file, facts) if self.sees_clips else self._frames(file, rate):
-                pixels = np.stack([picture for _, picture in chunk])
-                logits.extend(self.logits(pixels, np.zeros(len(chunk), np.int64)).ravel().tolist())
-                times.extend(time for time, _ in chunk)
+            for frames in self._clips(file, facts) if self.sees_clips else self._frames(file, rate):
+                yield _Piece(file, frames)
         except InputError as error:
             problem = _problem(file, error)
-        return Scored(file, np.array(times), np.array(logits).reshape(-1, 2), facts, problem)
+        yield _Piece(file, (), facts, problem)
 
     def _frames(self, file: Path, rate: float | None) -> Iterator[list[Frame]]:
         return _chunks(stream(file, self.view, self.card.side, rate), self._at_once)
