@@ -9,6 +9,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.grad import conv2d_weight
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _QUICK_COLUMNS = 3
@@ -59,7 +60,7 @@ class Depthwise(torch.autograd.Function):
 
         def for_weights(seen: Tensor, width: int, padding: int) -> Tensor:
             shape = (channels, 1, kernel, width)
-            return nn.grad.conv2d_weight(seen, shape, gradient, stride, padding, 1, channels)
+            return conv2d_weight(seen, shape, gradient, stride, padding, 1, channels)
 
         if kernel <= _QUICK_COLUMNS < maps.shape[-1]:
             return for_maps, for_weights(maps, kernel, half), None
