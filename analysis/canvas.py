@@ -88,8 +88,12 @@ def style(index: int, **changes: Any) -> dict[str, Any]:
 
 
 def wrapped(names: Sequence[str], width: int = _NAME_WIDTH) -> tuple[list[str], int]:
-    """The names on up to three lines each, since cutting them could make two alike, and the most lines."""
-    lines = [textwrap.wrap(name, width, max_lines=3, placeholder="…") for name in names]
+    """The names on up to three lines each, and the most lines. Long names differ mostly at their ends."""
+    lines = [textwrap.wrap(name, width) for name in names]
+    lines = [
+        parts if len(parts) <= 3 else [parts[0], f"…{name[1 - 2 * width : -width]}", name[-width:]]
+        for name, parts in zip(names, lines, strict=True)
+    ]
     return ["\n".join(parts) for parts in lines], max(map(len, lines))
 
 

@@ -1,5 +1,6 @@
 """Training as the product's users write it without the product: a DataLoader and torchvision's transforms."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
+from skewgrid.trainers.device import DeviceKind, best_precision
 from skewgrid.trainers.networks import fresh_head
 
 Item = tuple[str | np.ndarray, int, bool]
@@ -22,13 +24,15 @@ Item = tuple[str | np.ndarray, int, bool]
 @dataclass(frozen=True)
 class Habits:
     expert: bool
-    device: str
+    device: DeviceKind
     loader_workers: int
     size: int
 
     def autocast(self) -> torch.autocast:
-        native = self.device == "cuda" or torch.cpu._is_avx512_bf16_supported()
-        return torch.autocast(self.device, torch.bfloat16, self.expert and native)
+        precision = best_precision(self.device)
+        if precision == "fp16":
+            raise SystemExit("the expert has no fp16 path, so this card would flatter the product")
+        return torch.autocast(self.device, torch.bfloat16, self.expert and precision == "bf16")
 
     def place(self, value: Any) -> Any:
         layout = torch.channels_last if self.expert else torch.preserve_format
@@ -89,12 +93,15 @@ def pictures(network: Any, items: Sequence[Item], habits: Habits, augment: bool 
 
 def train(
     network: Any, items: Sequence[Item], validation: Sequence[Item], training: dict, habits: Habits
-) -> None:
+) -> float:
+    """Gives the seconds of the last epoch."""
     adam = habits.adam(network, training["learning_rate"])
     batches = habits.loader(
         pictures(network, items, habits, bool(training["augment"])), training["batch_size"], True
     )
+    held_out = habits.loader(pictures(network, validation, habits), 64, False)
     for _ in range(training["epochs"]):
+        began = time.perf_counter()
         network.train()
         for images, labels in batches:
             with habits.autocast():
@@ -105,15 +112,21 @@ def train(
             loss.backward()
             adam.step()
         if validation:
-            outputs(network, validation, habits)
+            _outputs(network, held_out, habits, False)
+        torch.get_device_module(habits.device).synchronize()
+    return time.perf_counter() - began
+
+
+def outputs(network: Any, items: Sequence[Item], habits: Habits, features: bool = False) -> np.ndarray:
+    """The positive class's probabilities, or the pooled features."""
+    return _outputs(network, habits.loader(pictures(network, items, habits), 64, False), habits, features)
 
 
 @torch.no_grad()
-def outputs(network: Any, items: Sequence[Item], habits: Habits, features: bool = False) -> np.ndarray:
-    """The positive class's probabilities, or the pooled features."""
+def _outputs(network: Any, batches: DataLoader, habits: Habits, features: bool) -> np.ndarray:
     network.eval()
     found = []
-    for images, _ in habits.loader(pictures(network, items, habits), 64, False):
+    for images, _ in batches:
         with habits.autocast():
             last = network.forward_head(network.forward_features(habits.place(images)), pre_logits=features)
         found.append(last.float() if features else last.float().softmax(1)[:, 1])

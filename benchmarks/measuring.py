@@ -1,6 +1,7 @@
 """Wall time, peak memory and GPU use of a command, with all the processes that it starts."""
 
 import contextlib
+import os
 import subprocess
 import time
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ class Measured:
 def measure(command: list[Any], log: Path, gpu: bool = False, env: dict[str, str] | None = None) -> Measured:
     sampling = [
         "nvidia-smi",
-        "--id=0",
+        f"--id={os.environ.get('CUDA_VISIBLE_DEVICES', 0)}",
         "--query-gpu=utilization.gpu",
         "--format=csv,noheader,nounits",
         "-lms",
@@ -46,8 +47,8 @@ def measure(command: list[Any], log: Path, gpu: bool = False, env: dict[str, str
         seconds, busy = time.perf_counter() - began, None
         if sampler:
             sampler.terminate()
-            samples = [float(line) for line in sampler.communicate()[0].split()]
-            busy = sum(samples) / len(samples) / 100
+            samples = [float(line) for line in sampler.communicate()[0].split() if line.isdigit()]
+            busy = sum(samples) / len(samples) / 100 if samples else None
     if code:
         raise SystemExit(f"{command} failed:\n{log.read_text()[-3000:]}")
     return Measured(seconds, peak / 1e9, busy)

@@ -5,9 +5,8 @@
 FRAMES is the folder that `study.py` fills. On a CPU every side has one core, as a trial does.
 """
 
-import sys
+import argparse
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -31,58 +30,46 @@ from skewgrid.trainers.workbench import Workbench
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 GPU = DEVICE == "cuda"
-IMAGES = 1472 if GPU else 160
-TRAINING = Training(epochs=1, augment=Augmentation())
+IMAGES = 3200 if GPU else 128
+TRAINING = Training(epochs=2, augment=Augmentation())
+"""The second epoch is timed, when loaders are running, kernels chosen and graphs captured."""
 
 
-def rate(work: Callable[[int], object]) -> float:
-    """After a warm-up, in which kernels are chosen and graphs captured."""
-    work(256 if GPU else 32)
-    torch.get_device_module(DEVICE).synchronize()
-    began = time.perf_counter()
-    work(IMAGES)
-    torch.get_device_module(DEVICE).synchronize()
-    return IMAGES / (time.perf_counter() - began)
-
-
-def main(frames: Path, names: list[str]) -> None:
+def main(frames: Path, names: list[str], deterministic: bool) -> None:
     data = open_dataset(Dataset(path=frames.absolute(), positive=("fight",)), Frames(size=224), [Still()])
-    items = [
-        (data.locations[file], int(label), False) for file, label in zip(data.files, data.labels, strict=True)
-    ]
-    rows = Rows.of(np.arange(len(items)), data.labels)
+    chosen = np.resize(np.arange(len(data.labels)), IMAGES)
+    items = [(data.locations[data.files[at]], int(data.labels[at]), False) for at in chosen]
+    rows = Rows.of(chosen, data.labels[chosen])
     torch.set_num_threads(1)
 
     def loop(name: str, expert: bool, workers: int) -> float:
         habits = Habits(expert, DEVICE, workers, 224)
         torch.backends.cudnn.benchmark = expert
         network = create(name, False, habits)
-        return rate(lambda count: train(network, items[:count], [], TRAINING.model_dump(), habits))
+        return IMAGES / train(network, items, [], TRAINING.model_dump(), habits)
 
     # The loops go first, since the product tunes the process's allocator.
     plain = {name: loop(name, False, 4 * GPU) for name in names}
     expert = {
         name: max(loop(name, True, workers) for workers in ((6, 12) if GPU else (0,))) for name in names
     }
-    bench = Workbench(Compute(DEVICE, best_precision(DEVICE)))
+    bench = Workbench(Compute(DEVICE, best_precision(DEVICE), deterministic=deterministic))
 
     def ours(name: str) -> tuple[float, float]:
         design = Design(fetch(Wanted(name, pretrained=False), 224, cache_folder(None)), 224)
+        task = Task(Blueprint(design), TRAINING, data.pixels["still"], rows, rows[:2], 0)
+        ends = []
+        fit(task, bench, watch=lambda *_: ends.append(time.perf_counter()) or {})
         step = bench.step(design, TRAINING, 0, None)
-
-        def epoch(count: int) -> float:
-            task = Task(Blueprint(design), TRAINING, data.pixels["still"], rows[:count], rows[:2], 0)
-            return count / fit(task, bench)[2].epoch_seconds
-
-        epoch(256 if GPU else 32)
-        whole = epoch(IMAGES)
         images, targets = (
             bench.source(data.pixels["still"]).render(rows[:32]),
             torch.eye(2, device=DEVICE).repeat(16, 1),
         )
         terms = torch.from_numpy(loss_terms(Loss(), 0)).to(DEVICE)
         step.network.train()
-        return whole, rate(lambda count: [step(images, targets, terms) for _ in range(count // 32)])
+        began = time.perf_counter()
+        [step(images, targets, terms) for _ in range(IMAGES // 32)][-1].item()
+        return IMAGES / (ends[1] - ends[0]), IMAGES / (time.perf_counter() - began)
 
     print(hardware_name(DEVICE))
     for name in names:
@@ -94,7 +81,9 @@ def main(frames: Path, names: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(
-        Path(sys.argv[1]),
-        sys.argv[2:] or ["resnet18", "densenet121", "mobilenetv2_100", SCALES[DEVICE]["vit"]],
-    )
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("frames", type=Path)
+    usual = ["resnet18", "densenet121", "mobilenetv2_100", SCALES[DEVICE]["vit"]]
+    parser.add_argument("names", nargs="*", default=usual, metavar="BACKBONE")
+    parser.add_argument("--deterministic", action="store_true", help="shows what that mode costs on a GPU")
+    main(**vars(parser.parse_args()))

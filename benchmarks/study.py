@@ -13,10 +13,13 @@ import os
 import signal
 import sys
 import tempfile
+import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import psutil
 import torch
 import yaml
 from joblib import cpu_count
@@ -34,7 +37,7 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 GPU, CORES = DEVICE == "cuda", cpu_count()
 EXPERT_CHOICES = [(4, 3), (2, 6), (8, 1)] if GPU else [(CORES, 0), (CORES, 1), (1, 0)]
 """Trials at once, and DataLoader workers for each. `--brief` takes the first."""
-BRIEF_SECONDS = 580
+BRIEF_SECONDS = 570
 
 
 def job_of(study: dict[str, Any], scratch: Path) -> dict[str, Any]:
@@ -144,11 +147,13 @@ def main() -> None:
         "--expert", nargs=2, type=int, metavar=("TRIALS", "LOADER_WORKERS"), help="skip its tuning"
     )
     given = parser.parse_args()
+    if GPU:  # The product would take every card, and the baselines one.
+        os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
     manifest = extract(given.clips, given.frames.absolute(), SCALES[DEVICE]["per_clip"], VIEWS[given.view]())
     studies = workloads(DEVICE, manifest, not given.random_weights, given.brief)
     if given.brief:
         signal.signal(signal.SIGALRM, lambda *_: sys.exit("Ten minutes are over. Run the rest with --only."))
-        signal.alarm(BRIEF_SECONDS)
+        signal.alarm(round(BRIEF_SECONDS - (time.time() - psutil.Process().create_time())))
     print(f"{hardware_name(DEVICE)}, {CORES} cores", flush=True)
     with tempfile.TemporaryDirectory() as temporary:
         scratch, expert, totals = Path(temporary), given.expert, {}
@@ -163,22 +168,24 @@ def main() -> None:
         for name in given.only or studies:
             job, cache = job_of(studies[name], scratch), scratch / f"cache-{name}"
             sides = {
-                "plain": baseline(job, None, scratch),
-                "expert": baseline(job, tuple(expert), scratch),
-                "cold": product(studies[name], cache, scratch),
-                "warm": product(studies[name], cache, scratch),
+                "plain": partial(baseline, job, None),
+                "expert": partial(baseline, job, tuple(expert)),
+                "cold": partial(product, studies[name], cache),
+                "warm": partial(product, studies[name], cache),
             }
-            for side, (measured, facts) in sides.items():
+            seconds = {}
+            for side, run in sides.items():
+                measured, facts = run(scratch)
+                seconds[side] = measured.seconds
                 totals[side] = totals.get(side, 0) + measured.seconds
                 line = f"{name:11}{side:7}{measured.seconds:6.0f} s {measured.gigabytes:5.1f} GB"
                 line += f"  g-mean {facts['g_mean']:.3f}"
                 if "shared" in facts:
-                    plain, best = (
-                        sides[other][0].seconds / measured.seconds for other in ("plain", "expert")
-                    )
+                    plain, best = (seconds[other] / measured.seconds for other in ("plain", "expert"))
                     line += f"  {plain:.1f}× plain, {best:.1f}× expert"
                     line += f"; shared work {facts['shared']:.1f}×, stages {facts['working']:.0f} s"
-                print(line + (f"  GPU busy {measured.gpu_busy:.0%}" if GPU else ""), flush=True)
+                busy = "" if measured.gpu_busy is None else f"  GPU busy {measured.gpu_busy:.0%}"
+                print(line + busy, flush=True)
     for side in ("cold", "warm"):
         plain, best = (totals[other] / totals[side] for other in ("plain", "expert"))
         print(f"all, {side}: {plain:.1f}× plain, {best:.1f}× expert")

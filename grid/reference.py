@@ -10,9 +10,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 from pydantic.json_schema import models_json_schema
-from pydantic_core import to_jsonable_python
 
 from ..balancers.registry import BALANCERS, Auto
 from ..imagesets.splits import Split
@@ -103,7 +102,8 @@ def _default(field: Any) -> str:
     if field.is_required():
         return "required"
     value = field.get_default(call_default_factory=True)
-    return f"`{getattr(value, 'label', None) or json.dumps(to_jsonable_python(value)).replace(chr(34), '')}`"
+    plain = json.dumps(TypeAdapter(Any).dump_python(value, mode="json")).replace('"', "")
+    return f"`{getattr(value, 'label', None) or plain}`"
 
 
 def _options(model: type[BaseModel]) -> list[tuple[str, str, str]]:

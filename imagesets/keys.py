@@ -4,7 +4,6 @@ import dataclasses
 import hashlib
 import json
 import zlib
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,10 @@ from pydantic import BaseModel
 from .options import Method
 
 
-def _named(fields: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    # A default of 0 that a study file spells out arrives as 0.0.
-    return {name: int(one) if type(one) is float and one.is_integer() else one for name, one in fields}
+def _options(model: BaseModel) -> dict[str, Any]:
+    # pydantic leaves a default of 0 as it is, and makes 0.0 of one that a study file spells out.
+    fields = type(model).model_fields
+    return {name: float(value) if fields[name].annotation is float else value for name, value in model}
 
 
 def _describe(value: Any) -> Any:
@@ -24,13 +24,11 @@ def _describe(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, Method):
-        return [value.name, value.version, _named(value)]
+        return [value.name, value.version, _options(value)]
     if isinstance(value, BaseModel):
-        return _named(value)
+        return _options(value)
     if dataclasses.is_dataclass(value):
-        return _named(
-            (one.name, getattr(value, one.name)) for one in dataclasses.fields(value) if one.compare
-        )
+        return {one.name: getattr(value, one.name) for one in dataclasses.fields(value) if one.compare}
     raise TypeError(f"{type(value).__name__} cannot be part of a key")
 
 

@@ -32,6 +32,7 @@ def read(tmp_path, text):
             "balancers: [{smote: {neighbors: 0}}]",
             "balancers[0].neighbors: Input should be greater than or equal to 1, got 0",
         ),
+        ("architectures: [{linear: {weights: {resnet19: a.pt}}}]", 'weights: unknown backbone "resnet19"'),
         ("balancers: [ros, ROS]", 'balancers: "ros" is listed twice'),
         ("balancers: [{smote+enn: {neighbors: 3}}]", "a chain takes its options by link"),
         ("balancers: []", "balancers: the list is empty"),

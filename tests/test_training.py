@@ -74,6 +74,17 @@ def test_a_reused_step_gives_what_a_fresh_one_gives(make_task, device):
 
 
 @needs_gpu
+def test_a_warm_graph_outlives_many_short_ones(make_task):
+    """PyTorch has 32 streams, so some of these share the warm graph's."""
+    bench, task = Workbench(Compute("cuda", best_precision("cuda"), deterministic=True)), make_task()
+    first = fit(task, bench)[1]
+    for _ in range(40):
+        fit(replace(task, rows=task.rows.with_loss(Loss(head_epochs=1))), bench)
+        torch.cuda.empty_cache()
+    np.testing.assert_allclose(fit(task, bench)[1], first, rtol=0, atol=0.03)
+
+
+@needs_gpu
 def test_gpu_memory_stays_flat_over_mixed_trials(make_task):
     bench, used = Workbench(Compute("cuda", best_precision("cuda"))), []
     names = ["test_resnet", "test_efficientnet", "test_vit", "test_convnext", "test_byobnet"]

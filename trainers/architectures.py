@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from ..imagesets.options import Method, split_entry
+from ..imagesets.options import Method, split_entry, unknown
 from .backbones import Backbone, Wanted
 from .model import Blueprint
 from .networks import Design
@@ -70,6 +70,9 @@ class _OnFeatures(Architecture):
     def _has_a_backbone(self) -> Self:
         if not self.frozen and not self.tuned:
             raise ValueError("give at least one backbone, as `frozen` or as `tuned`")
+        backbones = [*self.frozen, *filter(None, [self.tuned])]
+        for name in set(self.weights) - set(backbones):
+            raise ValueError(f"weights: {unknown('backbone', name, backbones)}")
         return self
 
     @property

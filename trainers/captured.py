@@ -51,10 +51,14 @@ class Captured:
         # Collecting an old graph in the middle of this capture would invalidate it.
         gc.collect()
         gc.disable()
+        # As in PyTorch's own graph trees: the graph gets a cuBLAS workspace in its own pool. One that is
+        # kept by stream would be freed with any other graph that was captured on the same pooled stream.
+        torch._C._cuda_clearCublasWorkspaces()
         try:
             # The outer block restores the stream even if the capture fails.
             with torch.cuda.stream(torch.cuda.current_stream()), torch.cuda.graph(graph, stream=self._stream):
                 self._output = self._function(*self._inputs)
         finally:
+            torch._C._cuda_clearCublasWorkspaces()
             gc.enable()
         return graph

@@ -75,11 +75,14 @@ def _chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
 
 def _ahead(items: Iterator[T], count: int = 3) -> Iterator[T]:
     """Decodes on a thread while the model scores."""
-    with ThreadPoolExecutor(1) as thread:
+    thread = ThreadPoolExecutor(1)
+    try:
         coming = deque(thread.submit(next, items, None) for _ in range(count))
         while (item := coming.popleft().result()) is not None:
             coming.append(thread.submit(next, items, None))
             yield item
+    finally:
+        thread.shutdown(cancel_futures=True)
 
 
 class Detector:

@@ -48,7 +48,7 @@ class Training(Options):
     learning_rate: float = Field(default=1e-4, gt=0)
     weight_decay: float = Field(default=0, ge=0)
     """Decoupled, as in AdamW."""
-    dropout: Strength = 0
+    dropout: Strength = 0.0
     """Before the two-way head."""
     early_stopping: int | None = Field(default=None, ge=1)
     """Stop after this many epochs without a lower validation loss, and restore the best weights."""

@@ -10,7 +10,7 @@ balance_percent: [1, 5, 10, 25, 50, 75]
 balancers: [none, ros, rus, near_miss, tomek, enn, oss, smote, augment,
   {dcgan: {width: 16, epochs: 200}}, {deep_smote: {width: 16, epochs: 40}}]
 architectures: [resnet18.tv_in1k]
-seeds: [0]
+seeds: [0, 1]
 frames: {size: 32, per_clip: 3}
 training: {epochs: 2, learning_rate: 3e-4}
 resources: {keep_weights: false}

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from skewgrid.analysis import canvas, charts, exports
+from skewgrid.analysis.canvas import wrapped
 from skewgrid.analysis.document import Table
 from skewgrid.analysis.escaping import for_spreadsheet
 from skewgrid.analysis.report import write_report
@@ -126,3 +127,10 @@ def test_latex_compiles_with_booktabs_alone_and_prints_names_as_typed(folder, tm
     # The default font draws an underscore as a rule, which has no text.
     for expected in ("=1+1<b>x</b>ab&5%$\\x$", "[a]", "*a", "(a)b", "a--b", "[U+540D]"):
         assert expected in re.sub(r"[\s_]", "", printed.stdout.decode())
+
+
+def test_long_names_keep_their_ends_in_figures():
+    names = [f"resnet18(weights={'folder/' * 20}epoch{n}/model.safetensors)" for n in (10, 20)]
+    (one, other), lines = wrapped(names)
+    assert one != other
+    assert one.startswith("resnet18(") and lines == 3 and max(map(len, one.split("\n"))) <= 32

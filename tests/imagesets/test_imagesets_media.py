@@ -135,8 +135,10 @@ def test_magnitudes_gain_and_the_fused_view(tmp_path):
 )
 def test_colour_modes_give_the_same_picture(tmp_path, mode, name):
     picture = Image.fromarray(scene(2))
-    (picture.quantize() if mode == "P" else picture.convert(mode)).save(tmp_path / name)
-    assert np.abs(pixels_of(tmp_path / name, size=64)[0] - scene(2)).mean() < 12
+    picture = picture.quantize() if mode == "P" else picture.convert(mode)
+    picture.save(tmp_path / name)
+    shown = np.asarray(picture.convert("RGB")) if mode == "P" else scene(2)
+    assert np.abs(pixels_of(tmp_path / name, size=64)[0] - shown).mean() < (12 if "jpg" in name else 1)
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.tif", "a.pgm"])
