@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from joblib import cpu_count
 
 from ..analysis.metrics import probabilities
 from ..balancers.ros import RandomOverSampling
@@ -27,7 +28,6 @@ from ..trainers.fit import Task, fit
 from ..trainers.model import Blueprint, Model
 from ..trainers.options import Training
 from ..trainers.rows import Rows
-from ..trainers.saved import spare_threads
 from ..trainers.workbench import Workbench
 from .candidates import Candidates, Offer
 from .destination import destination
@@ -106,7 +106,7 @@ def query(
         display.say(f"Fitting {architecture.label} on {len(data.labels):,} labelled frames.")
         resources = study.resources
         if "threads" not in resources.model_fields_set:
-            resources = resources.model_copy(update={"threads": spare_threads()})
+            resources = resources.model_copy(update={"threads": cpu_count(only_physical_cores=True)})
         model = _fit(blueprint, training, data, view, seed, Workbench(local_compute(resources)))
         judged = _judge(model, view, data, pool, taken)
     order = QUERIES[rule]().choose(judged, min(count, len(judged)), stream(seed, "query"))

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-import torch
 from joblib import cpu_count
 from safetensors.numpy import load_file, save_file
 
@@ -39,7 +38,7 @@ def save(folder: Path, card: Card, state: Mapping[str, np.ndarray], frozen: list
 
 def spare_threads() -> int:
     """Two cores are left to the decoder: PyTorch's threads spin while they wait for one that has no core."""
-    return max(1, min(torch.get_num_threads(), cpu_count() - 2))
+    return max(1, min(cpu_count(only_physical_cores=True), cpu_count() - 2))
 
 
 def load(path: str | Path, device: str = "auto", threads: int | None = None) -> Detector:
