@@ -131,6 +131,10 @@ def lines(
         column[-1].set_xticks(range(len(ticks)), ticks)
     if logarithmic:
         canvas.logarithmic_x(column[-1])
+    elif not joined:
+        # Cells that share a fit differ by microseconds, which would otherwise fill the axis.
+        column[-1].update_datalim([(0, 0)], updatey=False)
+        column[-1].autoscale_view()
 
 
 def curves(figure: Figure, precision: Series, calibration: Series) -> None:

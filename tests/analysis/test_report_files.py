@@ -134,3 +134,10 @@ def test_long_names_keep_their_ends_in_figures():
     (one, other), lines = wrapped(names)
     assert one != other
     assert one.startswith("resnet18(") and lines == 3 and max(map(len, one.split("\n"))) <= 32
+
+
+def test_nearly_equal_costs_are_drawn_from_zero():
+    figure = Figure()
+    charts.lines(figure, {"a": ([12.0167], [0.6]), "b": ([12.0168], [0.7])}, "seconds", "g", joined=False)
+    low, high = figure.axes[0].get_xlim()
+    assert low <= 0 and high > 12.0168
