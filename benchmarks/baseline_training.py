@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,11 +29,15 @@ class Habits:
     loader_workers: int
     size: int
 
-    def autocast(self) -> torch.autocast:
+    @cached_property
+    def _in_bf16(self) -> bool:
         precision = best_precision(self.device)
         if precision == "fp16":
             raise SystemExit("the expert has no fp16 path, so this card would flatter the product")
-        return torch.autocast(self.device, torch.bfloat16, self.expert and precision == "bf16")
+        return self.expert and precision == "bf16"
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device, torch.bfloat16, self._in_bf16)
 
     def place(self, value: Any) -> Any:
         layout = torch.channels_last if self.expert else torch.preserve_format

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from .cells import Cell
-from .space import OWNERS, Owner
+from .space import OWNERS
 from .study import Study
 
 # `epochs` and `steps` are the columns of what was run.
@@ -37,7 +37,7 @@ def axes_of(cell: Cell, study: Study, varied: list[str], labels: Mapping[int, st
         "split_by": cell.split.by,
     }
     for name in varied:
-        value = "searched" if (name, "training") in _plain(cell) else getattr(cell.training, name)
+        value = "searched" if cell.searches(name, "training") else getattr(cell.training, name)
         value = value if isinstance(value, int | float | str) else str(value or "none")
         axes[_AXIS_NAMES.get(name, name)] = value if cell.architecture.trains_a_network else None
     if study.cross_test:
@@ -45,7 +45,3 @@ def axes_of(cell: Cell, study: Study, varied: list[str], labels: Mapping[int, st
     if study.active:
         axes |= {"query": labels[id(cell.query)] if cell.query else "all", "labels_percent": cell.budget}
     return axes
-
-
-def _plain(cell: Cell) -> list[tuple[str, Owner]]:
-    return [(name.rpartition(".")[2], owner) for name, owner in cell.searched]

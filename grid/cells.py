@@ -58,8 +58,8 @@ class Cell:
             changed[owner] = with_options(getattr(self, owner), own)
         return replace(self, **changed, searched=(), repeat=repeat, unsearched=self)
 
-    def searches(self, option: str) -> bool:
-        return any(name.rpartition(".")[2] == option for name, _ in self.searched)
+    def searches(self, option: str, owner: Owner | None = None) -> bool:
+        return any(name.rpartition(".")[2] == option and owner in (None, has) for name, has in self.searched)
 
     def kind_of(self, parameter: str) -> type:
         return numeric_options(getattr(self, dict(self.searched)[parameter]))[parameter.rpartition(".")[2]]

@@ -40,7 +40,7 @@ def as_product(maps: Tensor, weight: Tensor, bias: Tensor | None, stride: int) -
 
 
 class Depthwise(torch.autograd.Function):
-    """The backward pass from the few shapes that oneDNN is quick at. The others cost up to 40 times more."""
+    """The backward pass from the few shapes that oneDNN is quick at. Others are tens of times slower."""
 
     @staticmethod
     def forward(ctx: Any, maps: Tensor, weight: Tensor, stride: int) -> Tensor:
